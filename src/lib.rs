@@ -2,4 +2,8 @@
 //!
 //! `ARCHITECTURE.md` is the map of these modules.
 
+pub mod cli;
+pub mod destination;
+pub mod event;
+pub mod health;
 pub mod proto;

@@ -1,0 +1,4 @@
+//! Tests of the whole product, in one binary to keep builds short.
+
+mod services;
+mod support;

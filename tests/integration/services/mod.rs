@@ -1,0 +1,1 @@
+//! Tests that need Kafka, LocalStack or PostgreSQL. `scripts/test-services` runs them.
