@@ -7,3 +7,4 @@ pub mod destination;
 pub mod event;
 pub mod health;
 pub mod proto;
+pub mod salesforce;
