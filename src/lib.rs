@@ -3,8 +3,10 @@
 //! `ARCHITECTURE.md` is the map of these modules.
 
 pub mod cli;
+pub mod config;
 pub mod destination;
 pub mod event;
 pub mod health;
+pub mod net;
 pub mod proto;
 pub mod salesforce;
