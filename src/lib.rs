@@ -8,5 +8,6 @@ pub mod destination;
 pub mod event;
 pub mod health;
 pub mod net;
+pub mod journal;
 pub mod proto;
 pub mod salesforce;

@@ -1,0 +1,177 @@
+//! The embedded engine: fjall, in a folder that one process locks.
+
+use std::{
+    fs::{self, File},
+    ops::Bound,
+    os::unix::fs::{DirBuilderExt, FileExt},
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use fjall::{
+    CompressionType, Database, Guard, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, PersistMode,
+    Readable,
+};
+use parking_lot::Mutex;
+
+use super::{Batch, Row, Scan, Store, Table};
+use crate::event::{Fault, Result, causes};
+
+const MIB: u64 = 1 << 20;
+
+pub struct Embedded {
+    path: PathBuf,
+    database: Database,
+    tables: Vec<Keyspace>,
+    tally: Mutex<Tally>,
+    rolled_back: Option<Fault>,
+}
+
+/// Counts commits, both inside the database and in a file beside it. fjall cuts its log at the first
+/// unreadable entry and says nothing, which only a count from outside can reveal.
+struct Tally {
+    commits: u64,
+    inside: Keyspace,
+    beside: File,
+}
+
+impl Embedded {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::try_open(path).map_err(|error| fault(path, &error))
+    }
+
+    fn try_open(path: &Path) -> fjall::Result<Self> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let database = Database::builder(path)
+            .cache_size(8 * MIB)
+            // The log is replayed at every start, so a short one starts sooner.
+            .max_journaling_size(64 * MIB)
+            .journal_compression(CompressionType::None)
+            .open()?;
+        let tables = Table::ALL.iter().map(|&table| database.keyspace(table.name(), || options(table)));
+        let tables = tables.collect::<Result<_, _>>()?;
+
+        let inside =
+            database.keyspace("tally", || KeyspaceCreateOptions::default().max_memtable_size(MIB))?;
+        let count = |bytes: &[u8]| bytes.try_into().map_or(0, u64::from_be_bytes);
+        let commits = inside.get("commits")?.map_or(0, |value| count(&value));
+        let beside = File::options().create(true).write(true).truncate(false).open(path.join("tally"))?;
+        let missing = count(&fs::read(path.join("tally"))?).saturating_sub(commits);
+        let rolled_back = (missing > 0).then(|| {
+            Fault::new(
+                "journal.rolled_back",
+                format!(
+                    "the last {missing} commits of the journal in {} were unreadable and are gone",
+                    path.display()
+                ),
+                "The relay fetches what they held from Salesforce again, and destinations may see repeats. \
+                 Check the volume, and restart the relay to clear this.",
+            )
+        });
+        let tally = Mutex::new(Tally { commits, inside, beside });
+        Ok(Self { path: path.to_owned(), database, tables, tally, rolled_back })
+    }
+
+    fn table(&self, table: Table) -> &Keyspace {
+        &self.tables[table as usize]
+    }
+
+    fn row(&self, guard: Guard) -> Result<Row> {
+        let (key, value) = guard.into_inner().map_err(|error| fault(&self.path, &error))?;
+        Ok((Bytes::from_owner(key), Bytes::from_owner(value)))
+    }
+
+    fn write(&self, batch: Batch) -> fjall::Result<()> {
+        let mut tally = self.tally.lock();
+        tally.commits += 1;
+        let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
+        writes.insert(&tally.inside, "commits", tally.commits.to_be_bytes());
+        for ((table, key), value) in batch.0 {
+            match value {
+                Some(value) => writes.insert(self.table(table), &*key, &*value),
+                None => writes.remove(self.table(table), &*key),
+            }
+        }
+        writes.commit()?;
+        Ok(tally.beside.write_all_at(&tally.commits.to_be_bytes(), 0)?)
+    }
+}
+
+fn options(table: Table) -> KeyspaceCreateOptions {
+    let options = KeyspaceCreateOptions::default();
+    // These values are large and will not compress further, so they are written once, outside the tree.
+    let separated = Some(KvSeparationOptions::default().compression(CompressionType::None));
+    match table {
+        Table::Events | Table::Index => options.max_memtable_size(4 * MIB).with_kv_separation(separated),
+        Table::Records => options.max_memtable_size(16 * MIB),
+        _ => options.max_memtable_size(2 * MIB),
+    }
+}
+
+impl Store for Embedded {
+    fn engine(&self) -> &'static str {
+        "embedded"
+    }
+
+    fn get_many(&self, table: Table, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
+        let values = keys.iter().map(|key| Ok(self.table(table).get(key)?.map(Bytes::from_owner)));
+        values.collect::<fjall::Result<_>>().map_err(|error| fault(&self.path, &error))
+    }
+
+    fn scan(&self, table: Table, scan: &Scan) -> Result<Vec<Row>> {
+        let end = scan.end.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+        let mut range = self.table(table).range::<&[u8], _>((Bound::Included(&*scan.start), end));
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while rows.len() < scan.max_rows && bytes < scan.max_bytes {
+            let Some(guard) = (if scan.reverse { range.next_back() } else { range.next() }) else { break };
+            let row = self.row(guard)?;
+            bytes += row.1.len();
+            rows.push(row);
+        }
+        Ok(rows)
+    }
+
+    fn commit(&self, batch: Batch) -> Result<()> {
+        self.write(batch).map_err(|error| fault(&self.path, &error))
+    }
+
+    fn snapshot(&self, tables: &[Table], visit: &mut dyn FnMut(Table, Row) -> Result<()>) -> Result<()> {
+        let snapshot = self.database.snapshot();
+        for &table in tables {
+            snapshot.iter(self.table(table)).try_for_each(|guard| visit(table, self.row(guard)?))?;
+        }
+        Ok(())
+    }
+
+    /// The folder's lock lasts as long as the process.
+    fn check_lease(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn rolled_back(&self) -> Option<Fault> {
+        self.rolled_back.clone()
+    }
+}
+
+fn fault(path: &Path, error: &fjall::Error) -> Fault {
+    let path = path.display();
+    let unusable = |cause| {
+        Fault::new(
+            "journal.disk",
+            format!("cannot use the journal in {path}: {cause}"),
+            "Check that the volume has free space and that this user may write to it. Nothing is lost meanwhile.",
+        )
+    };
+    match error {
+        fjall::Error::Locked => Fault::new(
+            "journal.locked",
+            format!("another process has the journal in {path} open"),
+            "Stop it, or give this relay its own journal.path. Replicas need journal.postgres.",
+        ),
+        fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)) => {
+            unusable(error.to_string())
+        }
+        fjall::Error::Poisoned => unusable("a write or a sync failed".to_owned()),
+        error => crate::journal::codec::damaged(format_args!("{path}: {}", causes(error))),
+    }
+}
