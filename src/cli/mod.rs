@@ -1,5 +1,7 @@
 //! The command line: one file for each command.
 
+mod simulate;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -13,10 +15,22 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Runs a simulated Salesforce org, for testing consumers
+    Simulate(simulate::Args),
+}
 
 impl Cli {
     pub async fn run(self) -> ExitCode {
-        match self.command {}
+        let result = match self.command {
+            Command::Simulate(args) => simulate::run(args).await,
+        };
+        match result {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                ExitCode::FAILURE
+            }
+        }
     }
 }
