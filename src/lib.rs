@@ -10,5 +10,6 @@ pub mod health;
 pub mod journal;
 pub mod net;
 pub mod proto;
+pub mod resync;
 pub mod salesforce;
 pub mod simulator;
