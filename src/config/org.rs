@@ -193,6 +193,12 @@ impl Topic {
         self.name.starts_with("/data/")
     }
 
+    /// Whether it carries several kinds of event.
+    pub fn is_channel(&self) -> bool {
+        let key = topic_key(&self.name);
+        key == "/data/changeevents" || key.ends_with("__chn")
+    }
+
     fn read(topic: &Table) -> Self {
         let positions = [("earliest", OnLostPosition::Earliest), ("latest", OnLostPosition::Latest)];
         let read = Self {

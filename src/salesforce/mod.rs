@@ -1,3 +1,13 @@
-//! Clients of Salesforce's APIs, and the decoding of what they return.
+//! Salesforce's APIs: login, Pub/Sub and REST, and their data as events. It knows nothing of the journal.
 
+mod channel;
 pub mod decode;
+mod oauth;
+mod pubsub;
+mod refusal;
+mod session;
+
+pub use oauth::Token;
+pub use pubsub::{PubSub, Start, Subscription};
+pub use refusal::{Policy, Refusal};
+pub use session::{Custody, Session};
