@@ -12,7 +12,6 @@
 //! org.update(&id, json!({"BillingAddress": {"City": "Paris"}}));
 //! assert_eq!(org.records("Account")[&id]["BillingAddress"]["City"], "Paris");
 //! ```
-#![allow(dead_code)]
 
 mod api;
 mod bus;

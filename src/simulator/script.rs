@@ -33,6 +33,8 @@ pub enum Call {
     BulkCreate,
     BulkStatus,
     BulkResults,
+    /// Aborts or deletes a Bulk job.
+    BulkEnd,
     Tooling,
     Limits,
 }

@@ -61,6 +61,8 @@ pub struct Settings {
     pub bulk_jobs_fail: bool,
     /// Deleting a record moves its `SystemModstamp`.
     pub deletes_move_stamp: bool,
+    /// `getDeleted` refuses a window that was purged, instead of answering with what is left.
+    pub purged_log_refuses: bool,
     /// How far `latestDateCovered` trails the clock.
     #[serde(with = "duration")]
     pub coverage_lag: Duration,
@@ -95,6 +97,7 @@ impl Default for Settings {
             bulk_polls: 0,
             bulk_jobs_fail: false,
             deletes_move_stamp: true,
+            purged_log_refuses: false,
             coverage_lag: Duration::ZERO,
             view_setup: true,
         }

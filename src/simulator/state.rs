@@ -2,6 +2,7 @@
 
 use super::{
     Settings,
+    api::Traces,
     bus::Bus,
     clock::{Clock, DAY, HOUR, Meter, Millis},
     model::Catalogue,
@@ -16,6 +17,7 @@ pub struct State {
     pub bus: Bus,
     pub sessions: Sessions,
     pub script: Script,
+    pub rest: Traces,
     pub logins: Meter,
     pub deliveries: Meter,
     pub publishes: Meter,
@@ -32,6 +34,7 @@ impl State {
             bus: Bus::new(clock.now()),
             sessions: Sessions::default(),
             script: Script::default(),
+            rest: Traces::default(),
             logins: Meter::new(HOUR),
             deliveries: Meter::new(DAY),
             publishes: Meter::new(HOUR),

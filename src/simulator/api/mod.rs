@@ -3,6 +3,7 @@
 mod control;
 mod oauth;
 mod pubsub;
+mod rest;
 mod rpc;
 mod subscription;
 
@@ -15,6 +16,7 @@ use axum::{
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use serde_json::Value;
 
+pub use rest::Traces;
 pub use rpc::check_error_code;
 
 use super::{Org, script::Refusal};
@@ -22,7 +24,7 @@ use crate::proto::pub_sub_server::PubSubServer;
 
 /// OAuth, REST and the control API, for an org that is reached at `url`.
 pub fn http_routes(org: &Org, url: &str) -> Router {
-    let routes = oauth::routes(org, url).nest("/sim", control::routes(org));
+    let routes = oauth::routes(org, url).merge(rest::routes(org)).nest("/sim", control::routes(org));
     routes.layer(map_response_with_state(org.clone(), show_clock))
 }
 

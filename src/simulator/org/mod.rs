@@ -82,6 +82,11 @@ impl Org {
         self.state().script.count(call)
     }
 
+    /// The last 1,000 REST requests, decoded: `GET /queryAll?q=SELECT Id FROM Account`.
+    pub fn requests(&self) -> Vec<String> {
+        self.state().rest.requests.iter().cloned().collect()
+    }
+
     /// The streams of `topic` that are open and have their starting position.
     pub fn open_streams(&self, topic: &str) -> usize {
         self.state().bus.open_streams(topic)

@@ -4,8 +4,8 @@ mod condition;
 mod parser;
 mod token;
 
-pub use condition::Condition;
-pub use parser::parse_filter;
+pub use condition::{Condition, compare};
+pub use parser::{Query, Select, column, parse_filter};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]

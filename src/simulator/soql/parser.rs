@@ -54,7 +54,7 @@ impl Select {
         let mut parser = Parser { object: self.object, ..self.rest };
         let mut columns: Vec<Column> = Vec::new();
         for name in &self.names {
-            let column = parser.column(name, known)?;
+            let column = column(name, &parser.object, known)?;
             if columns.iter().any(|selected| selected.name == column.name) {
                 return Err(Error::malformed(format!("duplicate field selected: {name}")));
             }
@@ -85,6 +85,11 @@ pub fn parse_filter(text: &str, known: &[Column]) -> Result<Condition, Error> {
     let condition = parser.condition(known, 0)?;
     parser.end()?;
     Ok(condition)
+}
+
+pub fn column(name: &str, object: &str, known: &[Column]) -> Result<Column, Error> {
+    let found = known.iter().find(|column| column.name.eq_ignore_ascii_case(name)).cloned();
+    found.ok_or_else(|| Error::new("INVALID_FIELD", format!("No such column '{name}' on entity '{object}'.")))
 }
 
 struct Parser {
@@ -159,16 +164,9 @@ impl Parser {
         Ok(items)
     }
 
-    fn column(&self, name: &str, known: &[Column]) -> Result<Column, Error> {
-        let found = known.iter().find(|column| column.name.eq_ignore_ascii_case(name)).cloned();
-        found.ok_or_else(|| {
-            Error::new("INVALID_FIELD", format!("No such column '{name}' on entity '{}'.", self.object))
-        })
-    }
-
     fn comparable(&mut self, known: &[Column]) -> Result<Column, Error> {
         let name = self.word()?;
-        let column = self.column(&name, known)?;
+        let column = column(&name, &self.object, known)?;
         if matches!(column.kind, Kind::LongText | Kind::Address | Kind::Location) {
             return Err(Error::new(
                 "INVALID_FIELD",
