@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Document, RELAY, document,
+    Document, RELAY,
+    backup::{Importing, unfinished_import},
+    document,
     store::{Batch, Scan, Store, Table},
 };
 use crate::event::{Fault, Offset, Result, Time};
@@ -28,10 +30,24 @@ impl Document for Head {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Format(u32);
+pub(super) struct Format(u32);
 
 impl Document for Format {
     const KIND: &'static str = "format";
+}
+
+impl Format {
+    pub(super) fn check(self) -> Result<()> {
+        let Self(format) = self;
+        if format > FORMAT {
+            return Err(Fault::new(
+                "journal.newer_format",
+                format!("the journal has format {format}, and this release reads up to {FORMAT}"),
+                "Run the release that wrote it, or a later one.",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// Stored bytes, by what holds them.
@@ -51,7 +67,7 @@ impl Usage {
 }
 
 impl Head {
-    /// `None` if the store is empty. A newer format is refused.
+    /// `None` if the store is empty. A newer format is refused, and so is half an import.
     pub(super) fn load(store: &dyn Store) -> Result<Option<Self>> {
         fn read<T: Document>(store: &dyn Store) -> Result<Option<T>> {
             store
@@ -59,12 +75,9 @@ impl Head {
                 .map(|json| document::parse(&json))
                 .transpose()
         }
-        if let Some(Format(format)) = read(store)?.filter(|Format(format)| *format > FORMAT) {
-            return Err(Fault::new(
-                "journal.newer_format",
-                format!("the journal has format {format}, and this release reads up to {FORMAT}"),
-                "Run the release that wrote it, or a later one.",
-            ));
+        read::<Format>(store)?.map(Format::check).transpose()?;
+        if read::<Importing>(store)?.is_some() {
+            return Err(unfinished_import());
         }
         let head = read(store)?;
         if head.is_none() && !store.scan(Table::Events, &Scan::all().rows(1))?.is_empty() {

@@ -4,7 +4,10 @@
 //! PostgreSQL. So new entries collect in memory, backed by one row for each commit, and are then sealed
 //! into a segment that is never rewritten: hash buckets on disk, and a Bloom filter in memory.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -15,7 +18,7 @@ use super::{
     codec::{self, Key, damaged},
     store::{Batch, Scan, Store, Table},
 };
-use crate::event::{Offset, Result, Time};
+use crate::event::{Fault, Offset, Result, Time};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// How long a repeat is still recognised after its event has been trimmed.
@@ -197,8 +200,38 @@ impl Index {
     }
 }
 
+/// Checks the index's rows in the order of their keys, in which buckets come before their segments.
+#[derive(Default)]
+pub struct Audit {
+    buckets: HashSet<Bytes>,
+}
+
+impl Audit {
+    pub fn check(&mut self, table: Table, key: &Bytes, value: &[u8]) -> Result<()> {
+        if table == Table::Keys {
+            super::block::parse_key(key)?;
+        } else if key.starts_with(&Bytes::from(summaries())) {
+            let segment: Segment = codec::unpack(value)?;
+            let is_whole =
+                (0..segment.buckets.max(1)).all(|bucket| self.buckets.remove(&segment.bucket_key(bucket)));
+            return if is_whole { Ok(()) } else { Err(missing_part()) };
+        } else {
+            self.buckets.insert(Bytes::copy_from_slice(key));
+        }
+        parse_entries(value).map(drop)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        if self.buckets.is_empty() { Ok(()) } else { Err(missing_part()) }
+    }
+}
+
+fn missing_part() -> Fault {
+    damaged("a part of the index is missing")
+}
+
 fn read_bucket(store: &dyn Store, key: &Bytes) -> Result<Bytes> {
-    store.get(Table::Index, key)?.ok_or_else(|| damaged("a part of the index is missing"))
+    store.get(Table::Index, key)?.ok_or_else(missing_part)
 }
 
 fn write_entry(bytes: &mut Vec<u8>, (key, offset): IndexEntry) {

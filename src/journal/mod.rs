@@ -3,6 +3,7 @@
 //! Parts hand a [`Commit`] to the one writer and read events back by offset. The logic is written once,
 //! over the seam in [`store`].
 
+pub mod backup;
 mod block;
 mod bloom;
 mod codec;

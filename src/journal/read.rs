@@ -115,7 +115,7 @@ impl Shared {
     }
 }
 
-fn missing(offset: Offset) -> Fault {
+pub(super) fn missing(offset: Offset) -> Fault {
     damaged(format_args!("the event at offset {offset} is missing"))
 }
 

@@ -6,23 +6,31 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
 use super::{
-    store::{Batch, Embedded, Table},
+    backup::tests::*,
+    store::{Batch, Embedded, Table, postgres::tests::Schema},
     *,
 };
 use crate::event::*;
 
 /// A place for a journal, which can be opened again and again.
-struct Place(tempfile::TempDir);
+pub(super) enum Place {
+    Folder(tempfile::TempDir),
+    Schema(Schema),
+}
 
 impl Place {
-    fn embedded() -> Self {
-        Self(tempfile::tempdir().unwrap())
+    pub fn embedded() -> Self {
+        Self::Folder(tempfile::tempdir().unwrap())
     }
 
     /// Waits until the last journal here has closed.
-    async fn store(&self) -> Arc<dyn Store> {
+    pub async fn store(&self) -> Arc<dyn Store> {
+        let folder = match self {
+            Self::Folder(folder) => folder.path(),
+            Self::Schema(schema) => return Arc::new(tokio::task::block_in_place(|| schema.lead())),
+        };
         loop {
-            match Embedded::open(self.0.path()) {
+            match Embedded::open(folder) {
                 Err(fault) if fault.code == "journal.locked" => {
                     tokio::time::sleep(Duration::from_millis(10)).await
                 }
@@ -31,7 +39,7 @@ impl Place {
         }
     }
 
-    async fn open(&self) -> Journal {
+    pub async fn open(&self) -> Journal {
         Journal::open(self.store().await).await.unwrap()
     }
 }
@@ -42,6 +50,14 @@ macro_rules! suite {
             $(#[tokio::test(flavor = "multi_thread")]
             async fn $test() {
                 super::$test(super::Place::embedded()).await;
+            })*
+        }
+
+        mod postgres {
+            $(#[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs PostgreSQL"]
+            async fn $test() {
+                super::$test(super::Place::Schema(super::Schema::new())).await;
             })*
         }
     };
@@ -57,13 +73,18 @@ suite!(
     erasing_removes_data_and_keeps_proof,
     a_newer_format_is_refused,
     a_missing_block_is_reported,
+    a_backup_restores_events_and_dedupe_keys_but_no_secret,
+    a_backup_taken_under_writes_is_whole,
+    an_import_replaces_a_journal_only_when_told_to,
+    an_interrupted_import_is_never_opened_and_can_be_repeated,
+    verify_finds_a_missing_block_and_a_missing_part_of_the_index,
 );
 
 fn topic() -> Topic {
     Topic::new("prod", "00D000000000001AAA", "/data/AccountChangeEvent")
 }
 
-fn order(number: u64) -> Event {
+pub(super) fn order(number: u64) -> Event {
     let data = json!({"Number__c": number, "Noise__c": Event::fresh_id()}).to_string();
     Event::new(Class::platform(&topic(), "Order__e", "s"), format!("order-{number}"), Time::now(), data)
 }
@@ -78,12 +99,15 @@ fn change(id: &str, action: Action, fields: Value) -> Entry {
     Entry { keep: true, ..event.into() }
 }
 
-async fn append(journal: &Journal, entries: impl IntoIterator<Item = impl Into<Entry>>) -> Committed {
+pub(super) async fn append(
+    journal: &Journal,
+    entries: impl IntoIterator<Item = impl Into<Entry>>,
+) -> Committed {
     let entries = entries.into_iter().map(Into::into).collect();
     journal.commit(Commit { entries, ..Commit::default() }).await.unwrap()
 }
 
-async fn everything(journal: &Journal) -> Vec<Arc<Event>> {
+pub(super) async fn everything(journal: &Journal) -> Vec<Arc<Event>> {
     let mut events: Vec<Arc<Event>> = Vec::new();
     loop {
         let page = journal.read_after(events.last().map_or(Offset(0), |event| event.offset())).await.unwrap();
@@ -269,7 +293,7 @@ async fn erasing_removes_data_and_keeps_proof(place: Place) {
     assert_eq!(journal.deliveries_of("one", &[Offset(1)]).await.unwrap(), [delivery]);
 }
 
-async fn tamper(place: &Place, batch: Batch) {
+pub(super) async fn tamper(place: &Place, batch: Batch) {
     let store = place.store().await;
     run_blocking(move || store.commit(batch)).await.unwrap();
 }
@@ -309,7 +333,8 @@ async fn confirmed_commits_that_the_log_has_lost_are_reported() {
     drop(journal);
     assert_eq!(place.store().await.rolled_back(), None);
 
-    let log = std::fs::File::options().write(true).open(place.0.path().join("0.jnl")).unwrap();
+    let Place::Folder(folder) = &place else { unreachable!() };
+    let log = std::fs::File::options().write(true).open(folder.path().join("0.jnl")).unwrap();
     log.set_len(log.metadata().unwrap().len() / 2).unwrap();
     assert_eq!(place.store().await.rolled_back().unwrap().code, "journal.rolled_back");
 }

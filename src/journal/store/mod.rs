@@ -3,6 +3,7 @@
 //! Every call blocks. The journal makes them from its writer's thread or from blocking tasks.
 
 mod embedded;
+pub mod postgres;
 
 use std::collections::BTreeMap;
 
@@ -32,6 +33,9 @@ pub trait Store: Send + Sync {
 
     /// Fails once another process may have taken over. It does no I/O, so async code may call it.
     fn check_lease(&self) -> Result<()>;
+
+    /// Gives up the lease, so that a standby need not wait for it to run out.
+    fn release(&self) {}
 
     /// Set if opening showed that commits which had been confirmed are gone.
     fn rolled_back(&self) -> Option<Fault> {
