@@ -24,6 +24,9 @@ pub struct EventBridge {
     /// The external ID that the role's trust policy asks for.
     #[schemars(with = "Option<Source>")]
     pub external_id: Option<String>,
+    /// Asks whether the bus exists, since AWS silently discards events for one that does not.
+    #[schemars(with = "Option<bool>", extend("default" = true))]
+    pub verify_bus: bool,
 }
 
 impl EventBridge {
@@ -50,6 +53,7 @@ impl EventBridge {
             allow_http,
             role_arn,
             external_id,
+            verify_bus: eventbridge.get("verify_bus").flag().unwrap_or(true),
         }
     }
 }

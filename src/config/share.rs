@@ -12,13 +12,13 @@ use crate::event::patch::is_within;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Share {
     /// The orgs that it takes. Without any, all.
-    #[schemars(default)]
+    #[schemars(with = "Option<Vec<String>>")]
     pub orgs: Vec<String>,
     /// The topics that it takes. Without any, all; a webhook must name them.
-    #[schemars(default)]
+    #[schemars(with = "Option<Vec<TopicShare>>")]
     pub topics: Vec<TopicShare>,
     /// The CloudEvents types that it takes, with `*` as a wildcard. Without any, all.
-    #[schemars(default)]
+    #[schemars(with = "Option<Vec<String>>")]
     pub types: Vec<String>,
     /// A CEL expression over the CloudEvent.
     pub filter: Option<String>,

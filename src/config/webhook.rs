@@ -70,6 +70,8 @@ pub struct OAuth {
     pub scope: Option<String>,
     /// The API that the token is for, where the provider asks for it.
     pub audience: Option<String>,
+    /// The only authorities to trust for `token_url`, as PEM or its path.
+    pub ca: Option<Secret>,
 }
 
 impl Webhook {
@@ -178,6 +180,7 @@ impl OAuth {
             client_secret: oauth.require("client_secret").secret().unwrap_or_default(),
             scope: (!scopes.is_empty()).then(|| scopes.join(" ")),
             audience: oauth.get("audience").text(),
+            ca: oauth.get("ca").certificates(),
         }
     }
 }

@@ -2,11 +2,34 @@
 //!
 //! Batching, concurrency, order across batches, backoff and dead letters belong to `delivery`.
 
+mod aws;
+mod eventbridge;
+mod kafka;
+mod oauth;
+mod stdout;
+mod webhook;
+
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-use crate::event::{Answer, Event, Fault, Result};
+pub use eventbridge::EventBridge;
+pub use stdout::Stdout;
+
+use crate::{
+    config::{self, Adapter},
+    event::{Answer, Event, Fault, Result},
+};
+
+/// The adapter for a destination. It connects to nothing until it is used.
+pub fn build(name: &str, settings: &config::Destination) -> Result<Arc<dyn Destination>> {
+    Ok(match &settings.adapter {
+        Adapter::Kafka(kafka) => Arc::new(kafka::Kafka::new(name, kafka, &settings.share)?),
+        Adapter::EventBridge(eventbridge) => Arc::new(EventBridge::new(eventbridge, None)),
+        Adapter::Webhook(webhook) => Arc::new(webhook::Webhook::new(webhook)?),
+        Adapter::Stdout => Arc::new(Stdout::new(std::io::stdout())),
+    })
+}
 
 #[async_trait]
 pub trait Destination: Send + Sync {
@@ -77,4 +100,50 @@ pub enum Outcome {
     },
     /// The destination is misconfigured.
     Blocked(Fault),
+}
+
+impl Outcome {
+    /// What went wrong, if anything did.
+    pub fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Delivered(_) | Self::Unsent => None,
+            Self::Retry { cause, .. }
+            | Self::Failed { cause, .. }
+            | Self::Rejected { cause, .. }
+            | Self::Blocked(cause) => Some(cause),
+        }
+    }
+
+    fn retry(cause: Fault) -> Self {
+        Self::Retry { after: None, cause }
+    }
+
+    /// Whether later events with the same key may follow.
+    fn is_settled(&self) -> bool {
+        matches!(self, Self::Delivered(_) | Self::Rejected { .. })
+    }
+}
+
+/// Why nothing can be sent just now, whatever the event.
+#[derive(Debug, Clone)]
+enum Obstacle {
+    /// It may pass by itself.
+    Down(Fault),
+    Misconfigured(Fault),
+}
+
+impl From<Obstacle> for Outcome {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Down(cause) => Self::retry(cause),
+            Obstacle::Misconfigured(cause) => Self::Blocked(cause),
+        }
+    }
+}
+
+impl Obstacle {
+    fn fault(self) -> Fault {
+        let (Self::Down(cause) | Self::Misconfigured(cause)) = self;
+        cause
+    }
 }

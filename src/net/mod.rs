@@ -9,8 +9,8 @@ use bytes::{Bytes, BytesMut};
 use reqwest::{Client, Response, redirect};
 use url::{Host, Url};
 
-pub use proxy::proxy_for;
-pub use tls::{Tls, authorities, identity, tls_config};
+pub use proxy::{proxy_for, proxy_url_for};
+pub use tls::{Tls, authorities, identity, is_tls_error, tls_config};
 
 use crate::event::{Fault, Result, causes};
 
@@ -40,7 +40,7 @@ pub fn client_with(tls: &Tls) -> Result<Client> {
         .connect_timeout(Duration::from_secs(10))
         .pool_idle_timeout(Duration::from_secs(50))
         .http2_keep_alive_interval(Duration::from_secs(20))
-        .proxy(reqwest::Proxy::custom(proxy::proxy_url_for));
+        .proxy(reqwest::Proxy::custom(proxy_url_for));
     builder.build().map_err(|error| {
         Fault::new("net.client", format!("cannot set up HTTP: {}", describe(error)), "Check HTTPS_PROXY.")
     })

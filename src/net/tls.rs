@@ -1,6 +1,10 @@
 //! TLS settings for HTTP, gRPC and PostgreSQL.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    error::Error,
+    io,
+    sync::{Arc, LazyLock},
+};
 
 use rustls::{
     ClientConfig, RootCertStore,
@@ -66,4 +70,12 @@ pub fn identity((chain, key): (&str, &str)) -> Result<CertifiedKey, String> {
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| "is not a private key as PEM")?;
     CertifiedKey::from_der(chain, key, &PROVIDER)
         .map_err(|error| format!("does not fit its certificate: {error}"))
+}
+
+/// Whether one side refused the other's certificate or protocol, which waiting will not cure.
+pub fn is_tls_error(error: &(dyn Error + 'static)) -> bool {
+    // An I/O error's `source` skips the error that it wraps.
+    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+    error.is::<rustls::Error>()
+        || wrapped.map(|inner| inner as _).or(error.source()).is_some_and(is_tls_error)
 }

@@ -1,0 +1,195 @@
+//! One librdkafka producer, which sends a wave of records and waits for every report.
+
+use std::{
+    error::Error,
+    mem,
+    time::{Duration, Instant},
+};
+
+use parking_lot::{Condvar, Mutex};
+use rdkafka::{
+    ClientContext, Message,
+    client::{Client, OAuthToken},
+    config::RDKafkaLogLevel,
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
+    producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer},
+};
+
+use super::{
+    Wanted,
+    cluster::{Cluster, Listener, PATIENCE},
+    record::Record,
+};
+use crate::{destination::Obstacle, event::Answer};
+
+/// How long a wave may go without a report. librdkafka retries without duplicates meanwhile.
+const STALL: Duration = Duration::from_secs(45);
+
+pub struct Producer {
+    inner: ThreadedProducer<Reports>,
+    cluster: Cluster,
+}
+
+pub struct Reports {
+    listener: Listener,
+    wave: Mutex<Wave>,
+    complete: Condvar,
+}
+
+#[derive(Default)]
+struct Wave {
+    /// By each record's place in the wave.
+    reports: Vec<Option<Result<(i32, i64), Code>>>,
+    received: usize,
+    /// Known once all are queued.
+    expected: Option<usize>,
+}
+
+impl Producer {
+    /// Batches stay under `batch_bytes`, but for a larger record, which goes alone.
+    pub fn new(cluster: &Cluster, batch_bytes: usize, transactional: bool) -> Result<Self, Obstacle> {
+        let mut config = cluster.client_config(&[
+            ("enable.idempotence", "true"),
+            ("partitioner", "murmur2_random"),
+            ("compression.type", "lz4"),
+            // Batches are gathered before they get here.
+            ("linger.ms", "1"),
+            // The topic's own limit decides what is too large.
+            ("message.max.bytes", "67108864"),
+        ]);
+        let wish = config.get("batch.size").and_then(|size| size.parse().ok());
+        config.set("batch.size", batch_bytes.min(wish.unwrap_or(usize::MAX)).max(1).to_string());
+        if transactional {
+            // The second makes its watermarks count open transactions.
+            config
+                .set("transactional.id", &cluster.transactional_id)
+                .set("isolation.level", "read_uncommitted");
+        } else {
+            // No record may expire or fail while a later one lands.
+            config.set("message.timeout.ms", "0").set("enable.gapless.guarantee", "true");
+        }
+        let reports =
+            Reports { listener: cluster.listener(), wave: Mutex::default(), complete: Condvar::new() };
+        cluster.clear_trouble();
+        let inner = config.create_with_context(reports).map_err(|error| cluster.explain(&error))?;
+        Ok(Self { inner, cluster: cluster.clone() })
+    }
+
+    pub fn client(&self) -> &Client<Reports> {
+        self.inner.client()
+    }
+
+    /// Answers for the first records, and for at least one. After any error its state is unknown.
+    pub fn send<'a>(
+        &self,
+        records: impl Iterator<Item = Record<'a>>,
+        wanted: Wanted,
+    ) -> Vec<Result<Answer, Code>> {
+        let (mut queued, mut refusal) = (0, None);
+        for Record { topic, partition, key, value, headers } in records {
+            let (key, payload) = (Some(key), value.as_deref());
+            let record = BaseRecord {
+                topic,
+                partition,
+                key,
+                payload,
+                headers,
+                timestamp: None,
+                delivery_opaque: queued,
+            };
+            if let Err((error, _)) = self.inner.send(record) {
+                // It comes first in the next wave, when the queue is empty and it alone can be to blame.
+                refusal = (queued == 0).then(|| error.rdkafka_error_code().unwrap_or(Code::Unknown));
+                break;
+            }
+            queued += 1;
+        }
+        if let Some(code) = refusal {
+            return vec![Err(code)];
+        }
+        let mut reports = self.await_reports(queued, wanted);
+        reports.resize(queued, None);
+        let answers = reports.into_iter().map(|report| report.unwrap_or(Err(Code::MessageTimedOut)));
+        answers.map(|answer| answer.map(|(partition, offset)| Answer::Kafka { partition, offset })).collect()
+    }
+
+    fn await_reports(&self, count: usize, wanted: Wanted) -> Vec<Option<Result<(i32, i64), Code>>> {
+        let reports = self.client().context();
+        let mut wave = reports.wave.lock();
+        wave.expected = Some(count);
+        let mut progress = (wave.received, Instant::now());
+        while wave.received < count && wanted() {
+            let is_refused = matches!(self.cluster.trouble(), Some(Obstacle::Misconfigured(_)));
+            if wave.received > progress.0 {
+                progress = (wave.received, Instant::now());
+            } else if progress.1.elapsed() > if is_refused { PATIENCE / 2 } else { STALL } {
+                break;
+            }
+            reports.complete.wait_for(&mut wave, Duration::from_millis(100));
+        }
+        mem::take(&mut *wave).reports
+    }
+
+    /// Whether an earlier error has ended it for good.
+    pub fn is_dead(&self) -> bool {
+        self.client().fatal_error().is_some()
+    }
+
+    /// Fences every earlier producer with its transactional ID, and settles what they left open.
+    pub fn init_transactions(&self, wanted: Wanted) -> Result<(), Obstacle> {
+        self.cluster.insist(wanted, |timeout| self.inner.init_transactions(timeout))
+    }
+
+    pub fn begin(&self) -> KafkaResult<()> {
+        self.inner.begin_transaction()
+    }
+
+    pub fn commit(&self, wanted: Wanted) -> Result<(), Obstacle> {
+        // The last report is released just after we hear of it, and a commit that finds it sleeps 100 ms.
+        let started = Instant::now();
+        while self.inner.in_flight_count() > 0 && started.elapsed() < Duration::from_millis(100) {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        self.cluster.insist(wanted, |timeout| self.inner.commit_transaction(timeout))
+    }
+
+    pub fn abort(&self, wanted: Wanted) -> Result<(), Obstacle> {
+        self.cluster.insist(wanted, |timeout| self.inner.abort_transaction(timeout))
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, index: usize) {
+        let report = match result {
+            Ok(message) => Ok((message.partition(), message.offset())),
+            Err((error, _)) => Err(error.rdkafka_error_code().unwrap_or(Code::Unknown)),
+        };
+        let mut wave = self.wave.lock();
+        if wave.reports.len() <= index {
+            wave.reports.resize(index + 1, None);
+        }
+        wave.reports[index] = Some(report);
+        wave.received += 1;
+        if wave.expected == Some(wave.received) {
+            self.complete.notify_one();
+        }
+    }
+}
+
+impl ClientContext for Reports {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.listener.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.listener.error(error, reason);
+    }
+
+    fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        self.listener.generate_oauth_token(config)
+    }
+}
