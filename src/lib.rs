@@ -2,14 +2,17 @@
 //!
 //! `ARCHITECTURE.md` is the map of these modules.
 
+pub mod catalog;
 pub mod cli;
 pub mod config;
 pub mod destination;
 pub mod event;
 pub mod health;
+pub mod intake;
 pub mod journal;
 pub mod net;
 pub mod proto;
+pub mod relay;
 pub mod resync;
 pub mod salesforce;
 pub mod simulator;

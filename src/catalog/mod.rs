@@ -1,0 +1,5 @@
+//! What schemas promise to consumers. Nothing here does I/O.
+
+mod difference;
+
+pub use difference::Difference;

@@ -1,0 +1,4 @@
+//! Builds the parts, and owns every task.
+
+mod custody;
+pub mod org;
