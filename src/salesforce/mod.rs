@@ -4,7 +4,9 @@ mod channel;
 pub mod decode;
 mod oauth;
 mod pubsub;
+pub mod records;
 mod refusal;
+pub mod rest;
 mod session;
 
 pub use oauth::Token;

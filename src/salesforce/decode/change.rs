@@ -9,7 +9,7 @@ use super::{
     header::{Header, Layout},
     json::{Empties, Json},
 };
-use crate::event::{Action, Class, Event, Field, ReplayId};
+use crate::event::{Action, Class, Event, Field, ReplayId, Time};
 
 /// A merged change repeats its body for each record. Past this, the records are read instead.
 const MAX_SPLIT_BYTES: usize = 64 << 20;
@@ -53,6 +53,24 @@ impl Decoder {
             }
         });
         Ok(Decoded::Changes { events: events.collect(), incomplete: has_diffs || action == Action::Gap })
+    }
+
+    /// A record that was read from the org: `synced` with one cell for each field, or else `deleted`.
+    pub fn reread(
+        &mut self,
+        schema: &Schema,
+        entity: &str,
+        id: &str,
+        time: Time,
+        row: Option<&[Cell]>,
+    ) -> Result<Event, Undecodable> {
+        self.json.0.clear();
+        self.json.object(&schema.fields, row.unwrap_or_default(), Empties::Omitted)?;
+        self.json.raw(r#","changed":[],"transaction":null}"#);
+        let class =
+            self.change_class(schema, entity, if row.is_some() { Action::Synced } else { Action::Deleted });
+        let event = Event::new(class, Event::fresh_id(), time, data(entity, id, &self.json));
+        Ok(Event { subject: Some(id.to_owned()), ..event })
     }
 
     fn change_class(&mut self, schema: &Schema, entity: &str, action: Action) -> Arc<Class> {

@@ -105,6 +105,11 @@ impl Decoder {
         Ok(Decoded::Event { event: decoded, business_key })
     }
 
+    /// A monitoring event's stored copy, with its `dedupe_by` key.
+    pub fn stored(&mut self, schema: &Schema, row: &[Cell]) -> Result<(Event, Option<String>), Undecodable> {
+        self.prepared(schema).platform.clone().event(&mut self.json, &schema.fields, row, Event::fresh_id)
+    }
+
     fn prepared(&mut self, schema: &Schema) -> &mut Prepared {
         let position =
             self.schemas.iter().rposition(|known| known.schema_id == schema.id).unwrap_or_else(|| {
