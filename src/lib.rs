@@ -5,6 +5,7 @@
 pub mod catalog;
 pub mod cli;
 pub mod config;
+pub mod delivery;
 pub mod destination;
 pub mod event;
 pub mod health;
@@ -15,4 +16,5 @@ pub mod proto;
 pub mod relay;
 pub mod resync;
 pub mod salesforce;
+pub mod share;
 pub mod simulator;

@@ -147,3 +147,25 @@ impl Obstacle {
         cause
     }
 }
+
+/// Stands in for an adapter that could not be built, so that its events wait and its state says why.
+pub fn unusable(fault: Fault) -> Arc<dyn Destination> {
+    struct Unusable(Fault);
+
+    #[async_trait]
+    impl Destination for Unusable {
+        fn limits(&self) -> Limits {
+            Limits { batch_events: 1, batch_bytes: 0, concurrency: 1, ordered: true }
+        }
+
+        async fn check(&self) -> Result<String> {
+            Err(self.0.clone())
+        }
+
+        async fn send(&self, events: &[Arc<Event>]) -> Vec<Outcome> {
+            vec![Outcome::Blocked(self.0.clone()); events.len()]
+        }
+    }
+
+    Arc::new(Unusable(fault))
+}

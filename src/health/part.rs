@@ -89,6 +89,10 @@ impl<T: Facts> Part<T> {
             fault.map(|fault| Problem { fault, since: before.map_or_else(Time::now, |p| p.since) });
     }
 
+    pub fn state(&self) -> State {
+        self.0.lock().state
+    }
+
     pub fn read(&self) -> Report<T> {
         self.0.lock().clone()
     }

@@ -1,5 +1,7 @@
 //! Where each destination has got to, and what it answered.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -19,12 +21,20 @@ pub struct Cursor {
     pub through: Offset,
     /// No later than when the next event was journaled.
     pub time: Time,
+    /// The last event that is settled. Some before it may not be.
+    pub furthest: Offset,
     /// Where it began.
     pub start: Offset,
     /// The runs that a full journal dropped, each after its first offset and through its second.
     pub shed: Vec<(Offset, Offset)>,
     pub delivered: u64,
     pub paused: bool,
+}
+
+impl Cursor {
+    pub fn at(start: Offset, time: Time) -> Self {
+        Self { through: start, start, time, ..Self::default() }
+    }
 }
 
 impl Document for Cursor {
@@ -49,6 +59,16 @@ pub enum Fate {
     /// With the fault's code.
     DeadLettered(String),
     Withheld,
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Delivered(answer) => write!(f, "delivered: {answer}"),
+            Self::DeadLettered(code) => write!(f, "dead-lettered: {code}"),
+            Self::Withheld => write!(f, "withheld"),
+        }
+    }
 }
 
 /// Return receipts that wait to be published. They queue in the org's scope, oldest first.

@@ -2,6 +2,8 @@
 //!
 //! Each part defines its own and writes them in the same commit as the events that they describe.
 
+use std::{collections::BTreeSet, sync::Arc};
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
@@ -22,6 +24,8 @@ pub trait Document: Serialize + DeserializeOwned + Send + 'static {
     /// Left out of exports, and kept when its org is forgotten.
     const SECRET: bool = false;
 }
+
+pub(super) type SchemaCache = Option<([watch::Receiver<()>; 2], Arc<[SchemaVersion]>)>;
 
 pub(super) fn table<T: Document>() -> Table {
     if T::SECRET { Table::Secrets } else { Table::State }
@@ -75,6 +79,24 @@ impl Journal {
     /// Wakes after each commit that writes or deletes a `T`.
     pub fn changes<T: Document>(&self) -> watch::Receiver<()> {
         self.shared.watchers.lock().entry(T::KIND).or_default().subscribe()
+    }
+
+    /// Every version of every schema, of every org that has had an event.
+    pub async fn schemas(&self) -> Result<Arc<[SchemaVersion]>> {
+        // A thousand destinations may ask at once, so they share one reading.
+        let mut cache = self.shared.schemas.lock().await;
+        if let Some((changes, versions)) = &*cache
+            && changes.iter().all(|changes| !changes.has_changed().unwrap_or(true))
+        {
+            return Ok(versions.clone());
+        }
+        let changes = [self.changes::<SchemaVersion>(), self.changes::<Topic>()];
+        let mut versions = Vec::new();
+        for org in BTreeSet::from_iter(self.topics().await?.into_iter().map(|topic| topic.org)) {
+            versions
+                .extend(self.list::<SchemaVersion>(&org, "").await?.into_iter().map(|(_, version)| version));
+        }
+        Ok(cache.insert((changes, versions.into())).1.clone())
     }
 
     /// Every topic that has had an event.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Commit, Cursor, DeadLetter, Journal, RELAY, Shared, block,
+    Commit, Cursor, DeadLetter, Document, Journal, RELAY, SchemaVersion, Shared, block,
     codec::{self, Key},
     dead_letters::letters_of,
     deliveries::log_of,
@@ -78,7 +78,7 @@ impl Journal {
         let documents = Scan::prefix(Key::default().text(org));
         let commit = self
             .blocking(move |shared| {
-                let mut commit = Commit::default();
+                let mut commit = Commit { kinds: vec![SchemaVersion::KIND], ..Commit::default() };
                 for row in documents.walk(&*shared.store, Table::State) {
                     commit.rows.delete(Table::State, row?.0);
                 }

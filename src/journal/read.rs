@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{
-    Journal, Shared, block,
+    Head, Journal, Shared, block,
     codec::damaged,
     store::{Scan, Table},
 };
@@ -14,18 +14,18 @@ use crate::event::{Event, Fault, Offset, Result, Time};
 const PAGE_WEIGHT: usize = 1 << 20;
 
 impl Journal {
-    /// The next page of events after `offset`, or from the first that is stored if that is later.
+    /// The next page of up to `most` events after `offset`, or from the first that is stored if that is later.
     /// It is empty only at the head.
-    pub async fn read_after(&self, offset: Offset) -> Result<Vec<Arc<Event>>> {
+    pub async fn read_after(&self, offset: Offset, most: usize) -> Result<Vec<Arc<Event>>> {
         let head = self.head();
         let from = offset.next().max(head.first);
         if from > head.last {
             return Ok(Vec::new());
         }
         if let Some(events) = self.shared.recent.read().from(from) {
-            return Ok(page(events.take_while(|event| event.offset() <= head.last)));
+            return Ok(page(events.take(most).take_while(|event| event.offset() <= head.last)));
         }
-        self.blocking(move |shared| shared.read_stored(from)).await
+        self.blocking(move |shared| shared.read_stored(from, most)).await
     }
 
     /// The offset after which every event was journaled at `time` or later.
@@ -84,31 +84,32 @@ impl Shared {
         Ok(self.store.scan(Table::Events, &Scan::all().from(block::key_from(offset)).rows(1))?.pop())
     }
 
-    fn read_stored(&self, from: Offset) -> Result<Vec<Arc<Event>>> {
-        let scan = Scan { max_bytes: PAGE_WEIGHT / 8, ..Scan::all().from(block::key_from(from)) };
+    fn read_stored(&self, from: Offset, most: usize) -> Result<Vec<Arc<Event>>> {
+        let scan = Scan { max_bytes: PAGE_WEIGHT / 8, ..Scan::all().from(block::key_from(from)).rows(most) };
+        let last = self.head.borrow().last;
         let blocks = self.store.scan(Table::Events, &scan)?;
-        let head = *self.head.borrow();
+        let head = Head { last, ..*self.head.borrow() };
         // Only a trim may explain a hole, and only at the start.
         let mut expected = from.max(head.first);
         let mut events = Vec::new();
         let mut weight = 0;
         for (_, packed) in blocks {
             for event in block::unpack(&packed)? {
-                if event.offset() > expected {
+                if event.offset() > expected && events.len() < most && expected <= head.last {
                     return Err(missing(expected));
                 }
-                if event.offset() == expected && expected <= head.last {
+                if event.offset() == expected && expected <= head.last && events.len() < most {
                     expected = expected.next();
                     weight += event.weight();
                     events.push(event);
                 }
             }
-            if weight >= PAGE_WEIGHT {
+            if weight >= PAGE_WEIGHT || events.len() == most {
                 break;
             }
         }
         match events.is_empty() && expected <= head.last {
-            true if head.first > from => self.read_stored(head.first),
+            true if head.first > from => self.read_stored(head.first, most),
             true => Err(missing(expected)),
             false => Ok(events),
         }

@@ -110,7 +110,8 @@ pub(super) async fn append(
 pub(super) async fn everything(journal: &Journal) -> Vec<Arc<Event>> {
     let mut events: Vec<Arc<Event>> = Vec::new();
     loop {
-        let page = journal.read_after(events.last().map_or(Offset(0), |event| event.offset())).await.unwrap();
+        let page =
+            journal.read_after(events.last().map_or(Offset(0), |event| event.offset()), 500).await.unwrap();
         if page.is_empty() {
             return events;
         }
@@ -122,7 +123,7 @@ pub(super) async fn everything(journal: &Journal) -> Vec<Arc<Event>> {
 async fn states(journal: &Journal, entry: Entry) -> (Option<Value>, Option<Value>) {
     let head = append(journal, [entry]).await.head;
     let change: Change =
-        serde_json::from_slice(&journal.read_after(head.previous()).await.unwrap()[0].data).unwrap();
+        serde_json::from_slice(&journal.read_after(head.previous(), 1).await.unwrap()[0].data).unwrap();
     (change.record, change.previous)
 }
 
@@ -314,7 +315,7 @@ async fn a_missing_block_is_reported(place: Place) {
     batch.delete(Table::Events, block::key(Offset(2), everything(&journal).await[1].recorded));
     drop(journal);
     tamper(&place, batch).await;
-    let fault = place.open().await.read_after(Offset(1)).await.unwrap_err();
+    let fault = place.open().await.read_after(Offset(1), 9).await.unwrap_err();
     assert_eq!(fault.message, "the journal is damaged: the event at offset 2 is missing");
 }
 

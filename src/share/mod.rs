@@ -1,0 +1,278 @@
+//! What one destination may see of an event or a schema. Delivery, portal and AsyncAPI all ask here.
+
+mod filter;
+mod hide;
+mod names;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use wildmatch::WildMatchPattern;
+
+pub use names::Finding;
+pub use validate::validate;
+
+use self::filter::Filter;
+use crate::{
+    config::{self, Fields},
+    event::{Action, Change, Event, Fault, Notice, RecordRef, Result, Topic, patch},
+};
+
+pub struct Share {
+    destination: String,
+    settings: config::Share,
+    /// Each record alone, and tombstones, in place of changes.
+    whole_records: bool,
+    types: Vec<WildMatchPattern<'*', '?'>>,
+    filter: Option<Filter>,
+    /// One for each of `settings.topics`.
+    topic_filters: Vec<Option<Filter>>,
+    /// Earlier shares whose records the destination may still hold.
+    formers: Vec<Share>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum View {
+    Nothing,
+    Send(Arc<Event>),
+    /// The filter could not judge it, so it may be someone else's.
+    Withheld(Fault),
+}
+
+impl View {
+    pub fn event(self) -> Option<Arc<Event>> {
+        match self {
+            Self::Send(event) => Some(event),
+            _ => None,
+        }
+    }
+}
+
+impl Share {
+    pub fn of(name: &str, destination: &config::Destination) -> Result<Self> {
+        Self::new(name, &destination.share, destination.wants_whole_records())
+    }
+
+    fn new(destination: &str, settings: &config::Share, whole_records: bool) -> Result<Self> {
+        let compile = |source: &Option<String>| {
+            let filter = source.as_deref().map(Filter::compile).transpose();
+            filter.map_err(|reason| {
+                Fault::new("share.bad_filter", format!("the filter {reason}"), "Correct the filter.")
+            })
+        };
+        Ok(Self {
+            destination: destination.to_owned(),
+            settings: settings.clone(),
+            whole_records,
+            types: settings
+                .types
+                .iter()
+                .map(|pattern| WildMatchPattern::new_case_insensitive(pattern))
+                .collect(),
+            filter: compile(&settings.filter)?,
+            topic_filters: settings
+                .topics
+                .iter()
+                .map(|topic| compile(&topic.filter))
+                .collect::<Result<_>>()?,
+            formers: Vec::new(),
+        })
+    }
+
+    /// The same destination's share under other settings.
+    pub fn under(&self, settings: &config::Share) -> Result<Self> {
+        Self::new(&self.destination, settings, self.whole_records)
+    }
+
+    /// While the destination is being brought from these shares to this one, a record that they judge
+    /// differently is sent whole, or removed, at its next event.
+    pub fn changing_from(&self, formers: &[config::Share]) -> Result<Self> {
+        let formers = formers.iter().map(|settings| self.under(settings)).collect::<Result<_>>()?;
+        Ok(Self { formers, ..self.under(&self.settings)? })
+    }
+
+    pub fn takes(&self, topic: &Topic) -> bool {
+        self.settings.takes_org(&topic.org) && self.settings.takes_topic(&topic.name)
+    }
+
+    pub fn takes_type(&self, event_type: &str) -> bool {
+        self.types.is_empty() || self.types.iter().any(|pattern| pattern.matches(event_type))
+    }
+
+    /// Whether records enter and leave the share as their values change.
+    pub fn follows_records(&self, topic: &str) -> bool {
+        self.filters(topic).any(Filter::reads_record)
+    }
+
+    /// Whether the two could select different records of the topic, or show different fields of them.
+    pub fn differs_on(&self, other: &Self, topic: &str) -> bool {
+        let has_other_filters = !self.filters(topic).eq(other.filters(topic));
+        let is_table = self.whole_records || self.follows_records(topic) || other.follows_records(topic);
+        is_table && (has_other_filters || !self.field_lists(topic).eq(other.field_lists(topic)))
+    }
+
+    pub fn view(&self, event: &Arc<Event>) -> View {
+        let topic = &event.class.topic;
+        let is_for_us = event.audience.as_ref().map_or_else(
+            || self.takes(topic),
+            |audience| *audience == self.destination && (topic.org.is_empty() || self.takes(topic)),
+        );
+        // An erased deletion has no data left, and consumers still need it.
+        if !is_for_us || event.erased && !event.record().is_some_and(|record| record.action.is_final()) {
+            return View::Nothing;
+        }
+        self.judge(event).map_or_else(View::Withheld, |event| event.map_or(View::Nothing, View::Send))
+    }
+
+    /// What a partner may have again: no more than it was entitled to `then`, and still is.
+    pub fn view_again(&self, then: &Self, event: &Arc<Event>) -> View {
+        match (then.view(event), self.view(event)) {
+            (View::Send(past), View::Send(present)) if past.class == present.class => then
+                .hide(present)
+                .map_or_else(View::Withheld, |event| event.map_or(View::Nothing, View::Send)),
+            _ => View::Nothing,
+        }
+    }
+
+    fn judge(&self, event: &Arc<Event>) -> Result<Option<Arc<Event>>> {
+        if event.is_notice() {
+            return self.hide(event.clone());
+        }
+        let topic = &event.class.topic.name;
+        let is_followed =
+            self.follows_records(topic) || self.formers_on(event).any(|former| former.follows_records(topic));
+        let selected = match event.record() {
+            Some(record) if is_followed => self.follow(event, record)?,
+            _ if self.takes_type(&event.class.event_type) && self.passes(event, None)? => Some(event.clone()),
+            _ => None,
+        };
+        let Some(event) = selected.filter(|event| self.takes_type(&event.class.event_type)) else {
+            return Ok(None);
+        };
+        match event.record() {
+            Some(record) if self.whole_records => {
+                let data = match parse_change(&event)?.record {
+                    _ if record.action.is_final() => Vec::new(),
+                    Some(state) => state.to_string().into_bytes(),
+                    None => return Ok(None),
+                };
+                self.hide(Arc::new(Event { data: data.into(), ..(*event).clone() }))
+            }
+            _ => self.hide(event),
+        }
+    }
+
+    /// Judges the record before and after. The destination holds it exactly while the filters pass.
+    fn follow(&self, event: &Arc<Event>, record: RecordRef) -> Result<Option<Arc<Event>>> {
+        let mut change = parse_change(event)?;
+        // In doubt: a `synced` event follows.
+        let (Some(after), Some(previous)) = (&change.record, &change.previous) else { return Ok(None) };
+        let before = previous.as_object().map(|previous| {
+            let mut before = after.as_object().cloned().unwrap_or_default();
+            patch::apply(&mut before, previous);
+            Value::Object(before)
+        });
+        let held_under = |share: &Self| {
+            before.as_ref().is_some_and(|before| share.passes(event, Some(before)) == Ok(true))
+        };
+        let held: Vec<_> = self.formers_on(event).chain([self]).map(held_under).collect();
+        let hides_otherwise = |former: &Self| {
+            !self.field_lists(&event.class.topic.name).eq(former.field_lists(&event.class.topic.name))
+        };
+        let may_hold = held.contains(&true);
+        let holds = !held.contains(&false) && !self.formers_on(event).any(hides_otherwise);
+        let is_wanted = match after {
+            Value::Null => false,
+            _ => self
+                .passes(event, Some(after))
+                .or_else(|fault| if may_hold { Ok(false) } else { Err(fault) })?,
+        };
+
+        let action = match (is_wanted, holds) {
+            (false, _) if !may_hold => return Ok(None),
+            (false, _) if record.action.is_final() => return Ok(Some(event.clone())),
+            (false, _) => {
+                change = Change::bare(record.entity, record.id);
+                Action::Removed
+            }
+            (true, true) => {
+                if record.action == Action::Updated {
+                    // Enriched values are read at delivery, when the record may be someone else's.
+                    patch::retain(&mut change.fields, &|path| {
+                        change.changed.iter().any(|name| patch::is_within(path, name))
+                    });
+                }
+                record.action
+            }
+            (true, false) if record.action.is_whole() => {
+                change.previous = Some(Value::Null);
+                record.action
+            }
+            (true, false) => {
+                let fields = after.as_object().cloned().unwrap_or_default();
+                let (record, previous) = (Some(after.clone()), Some(Value::Null));
+                change = Change { fields, record, previous, ..Change::bare(&change.entity, &change.id) };
+                Action::Synced
+            }
+        };
+        let class = if action == record.action {
+            event.class.clone()
+        } else {
+            event.class.of_change(record.entity, action)
+        };
+        Ok(Some(Arc::new(Event { class, data: change.to_data(), ..(**event).clone() })))
+    }
+
+    fn passes(&self, event: &Event, record: Option<&Value>) -> Result<bool> {
+        // A clear no from one filter stands even if the other cannot judge.
+        let verdicts: Vec<_> =
+            self.filters(&event.class.topic.name).map(|filter| filter.judge(event, record)).collect();
+        if verdicts.contains(&Ok(false)) {
+            Ok(false)
+        } else {
+            verdicts.into_iter().find(Result::is_err).unwrap_or(Ok(true))
+        }
+    }
+
+    fn formers_on(&self, event: &Event) -> impl Iterator<Item = &Self> {
+        self.formers.iter().filter(|former| former.takes(&event.class.topic))
+    }
+
+    fn filters(&self, topic: &str) -> impl Iterator<Item = &Filter> + use<'_> {
+        let own = self.settings.topics.iter().position(|share| share.name.eq_ignore_ascii_case(topic));
+        self.filter.iter().chain(own.and_then(|index| self.topic_filters[index].as_ref()))
+    }
+
+    fn field_lists(&self, topic: &str) -> impl Iterator<Item = &Fields> + Clone + use<'_> {
+        self.settings.fields.iter().chain(self.settings.topic(topic).and_then(|share| share.fields.as_ref()))
+    }
+
+    /// `None` if nothing of it is left to tell.
+    fn hide(&self, event: Arc<Event>) -> Result<Option<Arc<Event>>> {
+        let mask = self.mask(&event.class.topic.name);
+        if mask.is_empty()
+            || event.data.is_empty()
+            || event.is_notice() && event.class.event_type != Notice::SCHEMA_TYPE
+        {
+            return Ok(Some(event));
+        }
+        Ok(mask.apply(&event, self.whole_records).map_err(unreadable)?.map(Arc::new))
+    }
+
+    /// Which of the topic's fields it may see.
+    pub fn mask(&self, topic: &str) -> hide::Mask<'_> {
+        hide::Mask(self.field_lists(topic).collect())
+    }
+}
+
+fn parse_change(event: &Event) -> Result<Change> {
+    serde_json::from_slice(&event.data).map_err(unreadable)
+}
+
+fn unreadable(error: serde_json::Error) -> Fault {
+    let message = format!("the event's data cannot be read ({:?})", error.classify());
+    Fault::new("share.unreadable", message, "Run `sfrelay journal verify`.")
+}
