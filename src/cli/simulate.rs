@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::simulator::{CLIENT_ID, CLIENT_SECRET, Listen, Simulator, USERNAME};
+use crate::simulator::{CLIENT_ID, CLIENT_SECRET, Listen, Simulator, Traffic, USERNAME};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
@@ -31,6 +31,9 @@ pub struct Args {
     /// Time between keepalives. Real orgs take about 2m
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = humantime::parse_duration)]
     keepalive: Duration,
+    /// Keep a trucking company's events and account changes flowing
+    #[arg(long)]
+    traffic: bool,
     /// Print the addresses and credentials as one line of JSON
     #[arg(long)]
     json: bool,
@@ -71,6 +74,7 @@ orgs:
         );
     }
     tokio::select! {
+        () = async { Traffic::new(&org).flow(Duration::from_millis(500)).await }, if args.traffic => {}
         interrupted = tokio::signal::ctrl_c() => interrupted?,
         _ = terminate.recv() => {}
     }

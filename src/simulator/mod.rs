@@ -24,12 +24,14 @@ mod sessions;
 mod settings;
 mod soql;
 mod state;
+mod traffic;
 
 pub use bus::{Announce, Member, Transaction};
 pub use net::{Listen, Simulator};
 pub use org::Org;
 pub use script::{ALWAYS, Call, Interrupt};
 pub use settings::Settings;
+pub use traffic::Traffic;
 
 /// The consumer key of the org's one app.
 pub const CLIENT_ID: &str = "simulated-client";

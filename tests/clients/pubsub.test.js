@@ -11,7 +11,8 @@ import { commit, control, org } from './org.js';
 
 const quiet = { debug() {}, info() {}, warn() {}, error() {} };
 
-async function connect(context) {
+/** Its streams end when the org stops. */
+async function connect() {
   const client = new PubSubApiClient(
     {
       authType: 'oauth-client-credentials',
@@ -24,7 +25,6 @@ async function connect(context) {
     quiet,
   );
   await client.connect();
-  context.after(() => client.close());
   return client;
 }
 
@@ -32,7 +32,7 @@ async function connect(context) {
 async function receive(type, count, subscribe) {
   const emitter = new EventEmitter();
   const arrivals = on(emitter, type, { signal: AbortSignal.timeout(60_000) });
-  subscribe((_subscription, kind, data) => emitter.emit(kind === 'error' ? 'failure' : kind, data));
+  subscribe((subscription, kind, data) => emitter.emit(kind === 'error' ? 'failure' : kind, data ?? { ...subscription }));
   const received = [];
   for await (const [data] of arrivals) {
     if (received.push(data) === count) break;
@@ -40,11 +40,11 @@ async function receive(type, count, subscribe) {
   return received;
 }
 
-test('platform events arrive past the credit limit, and again after a replay ID', async (context) => {
+test('platform events arrive past the credit limit, and again after a replay ID', async () => {
   const topic = '/event/Delivery_Status__e';
   await control('generate', { name: topic, count: 250 });
 
-  const client = await connect(context);
+  const client = await connect();
   const events = await receive('event', 250, (callback) => client.subscribeFromEarliestEvent(topic, callback));
   events.sort((a, b) => a.replayId - b.replayId);
   assert.deepEqual(
@@ -52,14 +52,14 @@ test('platform events arrive past the credit limit, and again after a replay ID'
     Array.from({ length: 250 }, (_, index) => index + 1),
   );
 
-  const second = await connect(context);
+  const second = await connect();
   const [next] = await receive('event', 1, (callback) =>
     second.subscribeFromReplayId(topic, callback, 1, events[99].replayId),
   );
   assert.equal(next.id, events[100].id);
 });
 
-test('change events have their bitmaps, compound fields and diffs', async (context) => {
+test('change events have their bitmaps, compound fields and diffs', async () => {
   const lines = Array.from({ length: 60 }, (_, index) => `Line ${index} of the dock instructions`);
   const fields = { Name: 'Birch Ltd', Phone: '555-0100', Description: lines.join('\n') };
   const [id] = await commit({ create: { object: 'Account', fields } });
@@ -68,7 +68,7 @@ test('change events have their bitmaps, compound fields and diffs', async (conte
   await commit({ update: { id, fields: patch } });
   await commit({ delete: { id } });
 
-  const client = await connect(context);
+  const client = await connect();
   const events = await receive('event', 3, (callback) =>
     client.subscribeFromEarliestEvent('/data/AccountChangeEvent', callback),
   );
@@ -90,8 +90,8 @@ test('change events have their bitmaps, compound fields and diffs', async (conte
   assert.equal(deleted.ChangeEventHeader.changeType, 'DELETE');
 });
 
-test('what the client publishes comes back to a subscriber', async (context) => {
-  const client = await connect(context);
+test('what the client publishes comes back to a subscriber', async () => {
+  const client = await connect();
   const payload = { CreatedDate: Date.now(), CreatedById: '005Sm0000000001IAA', Order_Number__c: { string: 'ORD-1' } };
   const result = await client.publish('/event/Order__e', payload);
   const [event] = await receive('event', 1, (callback) => client.subscribeFromEarliestEvent('/event/Order__e', callback));
@@ -99,16 +99,16 @@ test('what the client publishes comes back to a subscriber', async (context) => 
   assert.equal(event.replayId, result.replayId);
 });
 
-test('a quiet topic sends keepalives with a position', async (context) => {
-  const client = await connect(context);
+test('a quiet topic sends keepalives with a position', async () => {
+  const client = await connect();
   const [first, second] = await receive('grpcKeepAlive', 2, (callback) =>
     client.subscribe('/data/ContactChangeEvent', callback),
   );
-  assert.ok(second.latestReplayId > first.latestReplayId);
+  assert.ok(second.lastReplayId > first.lastReplayId);
 });
 
-test("an unknown topic fails with Salesforce's error code", async (context) => {
-  const client = await connect(context);
+test("an unknown topic fails with Salesforce's error code", async () => {
+  const client = await connect();
   const [error] = await receive('failure', 1, (callback) => client.subscribe('/event/Nothing__e', callback));
   assert.deepEqual(error.metadata.get('error-code'), ['sfdc.platform.eventbus.grpc.topic.not.found']);
 });

@@ -1,4 +1,5 @@
 //! Tests of the whole product, in one binary to keep builds short.
 
 mod services;
+mod simulator;
 mod support;

@@ -50,6 +50,7 @@ pub struct Log {
 
 impl Log {
     pub fn append(&mut self, event: Stored) {
+        self.expire(event.position.saturating_sub(Positions::RETAINED));
         self.events.push_back(event);
         let _ = self.changed.send(());
     }
@@ -81,6 +82,7 @@ pub struct Positions {
 
 impl Positions {
     const PER_MILLISECOND: u64 = 1_024;
+    const RETAINED: u64 = RETENTION as u64 * Self::PER_MILLISECOND;
     /// 64 eras stay below 2^53, which JavaScript clients need.
     const ERA_BITS: u32 = 47;
 
@@ -93,8 +95,12 @@ impl Positions {
         self.last
     }
 
+    fn oldest(&self, now: Millis) -> u64 {
+        self.at(now).max(self.last).saturating_sub(Self::RETAINED)
+    }
+
     pub fn is_retained(&self, position: u64, now: Millis) -> bool {
-        (self.at(now - RETENTION)..=self.last).contains(&position)
+        (self.oldest(now)..=self.last).contains(&position)
     }
 }
 
@@ -124,7 +130,7 @@ impl Bus {
     /// A topic's log, rid of what has expired.
     pub fn log(&mut self, topic: &str, now: Millis) -> Option<&mut Log> {
         let log = self.topics.get_mut(topic)?;
-        log.expire(self.positions.at(now - RETENTION));
+        log.expire(self.positions.oldest(now));
         Some(log)
     }
 

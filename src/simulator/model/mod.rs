@@ -7,7 +7,7 @@ pub mod id;
 mod kind;
 mod layout;
 mod record;
-mod sample;
+pub mod sample;
 mod schema;
 pub mod trucking;
 

@@ -10,11 +10,13 @@ use crate::simulator::{
 
 type Words = &'static [&'static str];
 
-const TREES: Words =
+pub const TREES: Words =
     &["Birch", "Cedar", "Aspen", "Juniper", "Alder", "Rowan", "Maple", "Hazel", "Larch", "Willow"];
-const TRADES: Words = &["Foods", "Timber", "Steel", "Textiles", "Energy", "Glass", "Paper", "Motors"];
-const CITIES: Words =
+pub const TRADES: Words = &["Foods", "Timber", "Steel", "Textiles", "Energy", "Glass", "Paper", "Motors"];
+pub const CITIES: Words =
     &["Denver", "Tulsa", "Reno", "Boise", "Omaha", "Fresno", "El Paso", "Spokane", "Wichita"];
+pub const CARRIERS: Words = &["Redrock", "Bluewater", "Northline"];
+pub const STATUSES: Words = &["Picked up", "In transit", "Out for delivery", "Delivered"];
 const PROSE: Words = &[
     "pallets",
     "dock",
@@ -81,9 +83,9 @@ impl Sample {
                 "Salutation" | "GeocodeAccuracy" | "EventIdentifier" => Self::Null,
                 "FirstName" | "LastName" => Self::OneOf(TREES),
                 "Industry" => Self::OneOf(TRADES),
-                "Carrier__c" => Self::OneOf(&["Redrock", "Bluewater", "Northline"]),
+                "Carrier__c" => Self::OneOf(CARRIERS),
                 "Region__c" => Self::OneOf(&["West", "Central", "East"]),
-                "Status__c" => Self::OneOf(&["Picked up", "In transit", "Out for delivery", "Delivered"]),
+                "Status__c" => Self::OneOf(STATUSES),
                 "Shipment_Number__c" => Self::Code("SHP-", 1_000),
                 "Order_Number__c" => Self::Code("ORD-", 1_000_000_000),
                 _ => Self::Any(kind),

@@ -117,3 +117,20 @@ fn header() -> Value {
         "doc": "Data:ComplexValueType",
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{env, fs, path::Path};
+
+    #[test]
+    #[cfg_attr(not(captures), ignore = "needs SFRELAY_CAPTURES")]
+    fn fingerprints_are_the_ids_that_real_orgs_gave() {
+        let folder = Path::new(&env::var_os("SFRELAY_CAPTURES").unwrap()).join("schemas");
+        let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        assert!(!paths.is_empty());
+        for path in paths {
+            let id = super::fingerprint(serde_json::from_slice(&fs::read(&path).unwrap()).unwrap()).unwrap();
+            assert!(path.to_str().unwrap().ends_with(&format!(".{id}.avsc")), "{} gave {id}", path.display());
+        }
+    }
+}

@@ -14,7 +14,8 @@ async fn decoded(org: &Simulator, topic: &str) -> Vec<Value> {
 }
 
 fn quiet_accounts(org: &Simulator, industries: &[&str]) -> Vec<String> {
-    let create = |all: Transaction, industry| all.create("Account", json!({"Name": "Birch", "Industry": industry}));
+    let create =
+        |all: Transaction, industry| all.create("Account", json!({"Name": "Birch", "Industry": industry}));
     org.commit(industries.iter().fold(Transaction::new(), create).announce(Announce::Nothing))
 }
 
@@ -42,7 +43,10 @@ async fn bitmaps_name_changed_and_cleared_fields_at_any_width() {
 #[tokio::test]
 async fn like_updates_merge_and_a_filtered_channel_splits_them_under_one_replay_id() {
     let org = Simulator::start();
-    org.define_channel("/data/Energy__chn", [Member::new("Account").filter("industry = 'ENERGY'").enrich(["Name"])]);
+    org.define_channel(
+        "/data/Energy__chn",
+        [Member::new("Account").filter("industry = 'ENERGY'").enrich(["Name"])],
+    );
     let ids = quiet_accounts(&org, &["Energy", "Steel", "Energy"]);
     org.commit(update_all(&ids, &json!({"Phone": "555-0100"})));
 
@@ -61,10 +65,20 @@ async fn gaps_overflows_and_wildcards_carry_no_fields() {
     for announce in [Announce::Gap, Announce::Overflow, Announce::Wildcard] {
         org.commit(update_all(&ids, &json!({"Site": format!("{announce:?}")})).announce(announce));
     }
-    let summary = |event: &Value| json!([event["ChangeEventHeader"]["changeType"], event["ChangeEventHeader"]["recordIds"], event["Site"]]);
+    let summary = |event: &Value| {
+        json!([
+            event["ChangeEventHeader"]["changeType"],
+            event["ChangeEventHeader"]["recordIds"],
+            event["Site"]
+        ])
+    };
     assert_eq!(
         decoded(&org, ACCOUNTS).await.iter().map(summary).collect::<Value>(),
-        json!([["GAP_UPDATE", ids, null], ["GAP_OVERFLOW", ["000000000000000AAA"], null], ["UPDATE", ["001*"], null]])
+        json!([
+            ["GAP_UPDATE", ids, null],
+            ["GAP_OVERFLOW", ["000000000000000AAA"], null],
+            ["UPDATE", ["001*"], null]
+        ])
     );
 }
 

@@ -11,7 +11,9 @@ use apache_avro::{Schema, reader::datum::GenericDatumReader};
 use bytes::Bytes;
 use serde_json::Value;
 use sfrelay::{
-    proto::{ConsumerEvent, FetchRequest, FetchResponse, ReplayPreset, SchemaRequest, pub_sub_client::PubSubClient},
+    proto::{
+        ConsumerEvent, FetchRequest, FetchResponse, ReplayPreset, SchemaRequest, pub_sub_client::PubSubClient,
+    },
     simulator::{ORG_ID, Simulator},
 };
 use tokio::sync::mpsc;
@@ -31,7 +33,9 @@ async fn grpc(org: &Simulator) -> PubSubClient<Channel> {
 
 fn signed<T>(org: &Simulator, message: T) -> Request<T> {
     let mut request = Request::new(message);
-    for (key, value) in [("accesstoken", &*org.access_token()), ("instanceurl", org.url()), ("tenantid", ORG_ID)] {
+    for (key, value) in
+        [("accesstoken", &*org.access_token()), ("instanceurl", org.url()), ("tenantid", ORG_ID)]
+    {
         request.metadata_mut().insert(key, value.parse().unwrap());
     }
     request
@@ -50,7 +54,12 @@ struct Subscriber {
 
 impl Subscriber {
     /// Starts after `replay_id`, or at the earliest event.
-    async fn open(org: &Simulator, topic: &str, replay_id: Option<&Bytes>, credit: i32) -> Result<Self, Status> {
+    async fn open(
+        org: &Simulator,
+        topic: &str,
+        replay_id: Option<&Bytes>,
+        credit: i32,
+    ) -> Result<Self, Status> {
         let (requests, outgoing) = mpsc::unbounded_channel();
         let preset = if replay_id.is_some() { ReplayPreset::Custom } else { ReplayPreset::Earliest };
         let first = FetchRequest {
@@ -60,7 +69,8 @@ impl Subscriber {
             num_requested: credit,
         };
         requests.send(first).unwrap();
-        let responses = grpc(org).await.subscribe(signed(org, UnboundedReceiverStream::new(outgoing))).await?;
+        let responses =
+            grpc(org).await.subscribe(signed(org, UnboundedReceiverStream::new(outgoing))).await?;
         Ok(Self { requests, responses: responses.into_inner() })
     }
 
@@ -85,7 +95,8 @@ async fn retained(org: &Simulator, topic: &str) -> Vec<ConsumerEvent> {
 async fn decode(org: &Simulator, event: &ConsumerEvent) -> Value {
     let event = event.event.as_ref().unwrap();
     let request = signed(org, SchemaRequest { schema_id: event.schema_id.clone() });
-    let schema = Schema::parse_str(&grpc(org).await.get_schema(request).await.unwrap().get_ref().schema_json).unwrap();
+    let schema =
+        Schema::parse_str(&grpc(org).await.get_schema(request).await.unwrap().get_ref().schema_json).unwrap();
     let mut payload = &event.payload[..];
     let value = GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut payload).unwrap();
     assert!(payload.is_empty(), "bytes are left over");

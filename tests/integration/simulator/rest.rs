@@ -16,7 +16,12 @@ async fn query(org: &Simulator, soql: &str) -> Value {
 }
 
 fn column(page: &Value, name: &str) -> Value {
-    page["records"].as_array().unwrap_or_else(|| panic!("{page}")).iter().map(|row| row[name].clone()).collect()
+    page["records"]
+        .as_array()
+        .unwrap_or_else(|| panic!("{page}"))
+        .iter()
+        .map(|row| row[name].clone())
+        .collect()
 }
 
 #[tokio::test]
@@ -32,7 +37,10 @@ async fn conditions_select_as_soql_does() {
         ("Docks__c != 2 AND (NOT IsPersonAccount = true)", json!(["100% Steel"])),
         ("Contract_End__c >= 2026-03-04 OR LastName IN ('Rowan', 'Alder')", json!(["O'Hare", "Hazel Rowan"])),
         ("Active__c = false AND Docks__c = null", json!(["Hazel Rowan"])),
-        ("SystemModstamp > 2026-03-04T10:15:30+01:00 ORDER BY Docks__c DESC LIMIT 2", json!(["100% Steel", "O'Hare"])),
+        (
+            "SystemModstamp > 2026-03-04T10:15:30+01:00 ORDER BY Docks__c DESC LIMIT 2",
+            json!(["100% Steel", "O'Hare"]),
+        ),
     ] {
         let page = query(&org, &format!("SELECT Name FROM Account WHERE {condition}")).await;
         assert_eq!(column(&page, "Name"), names, "{condition}");
@@ -67,11 +75,16 @@ async fn a_cursor_shows_the_moment_of_its_query_until_it_expires() {
     let org = Simulator::start();
     org.configure(|settings| settings.page_size = 1);
     let ids = ["first", "second"].map(|name| org.create("Account", json!({"Name": name})));
-    org.before_reply(Call::Rows, 1, move |org| ids.iter().for_each(|id| org.update(id, json!({"Name": "changed"}))));
+    org.before_reply(Call::Rows, 1, move |org| {
+        ids.iter().for_each(|id| org.update(id, json!({"Name": "changed"})))
+    });
 
     let page = query(&org, "SELECT Name FROM Account").await;
     let next = page["nextRecordsUrl"].as_str().unwrap();
-    assert_eq!([column(&page, "Name"), column(&get(&org, next, &[]).await, "Name")], [json!(["first"]), json!(["second"])]);
+    assert_eq!(
+        [column(&page, "Name"), column(&get(&org, next, &[]).await, "Name")],
+        [json!(["first"]), json!(["second"])]
+    );
     assert!(org.records("Account").values().all(|record| record["Name"] == "changed"));
     org.advance(3 * DAY);
     assert_eq!(get(&org, next, &[]).await[0]["errorCode"], "INVALID_QUERY_LOCATOR");
@@ -81,7 +94,10 @@ async fn a_cursor_shows_the_moment_of_its_query_until_it_expires() {
 async fn a_late_commit_is_stamped_in_the_past_at_a_whole_second() {
     let org = Simulator::start();
     org.commit(Transaction::new().create("Account", json!({})).stamped_ago(Duration::from_mins(5)));
-    let soql = format!("SELECT SystemModstamp FROM Account WHERE SystemModstamp < {:.0}", org.now() - Duration::from_mins(4));
+    let soql = format!(
+        "SELECT SystemModstamp FROM Account WHERE SystemModstamp < {:.0}",
+        org.now() - Duration::from_mins(4)
+    );
     assert!(column(&query(&org, &soql).await, "SystemModstamp")[0].as_str().unwrap().ends_with(".000+0000"));
 }
 
@@ -91,8 +107,15 @@ async fn a_purged_delete_log_still_answers_but_moves_its_earliest_date() {
     let start = (org.now() - DAY).to_string();
     org.delete(&org.create("Account", json!({})));
     org.advance(DAY);
-    let deleted = async || get(&org, "/sobjects/Account/deleted/", &[("start", &start), ("end", &org.now().to_string())]).await;
-    let summary = |reply: Value| (reply["deletedRecords"].as_array().unwrap().len(), reply["earliestDateAvailable"].as_str().unwrap() < start.as_str());
+    let deleted = async || {
+        get(&org, "/sobjects/Account/deleted/", &[("start", &start), ("end", &org.now().to_string())]).await
+    };
+    let summary = |reply: Value| {
+        (
+            reply["deletedRecords"].as_array().unwrap().len(),
+            reply["earliestDateAvailable"].as_str().unwrap() < start.as_str(),
+        )
+    };
 
     assert_eq!(summary(deleted().await), (1, true));
     org.purge_delete_log();
@@ -103,8 +126,13 @@ async fn a_purged_delete_log_still_answers_but_moves_its_earliest_date() {
 async fn a_monitoring_event_is_stored_under_its_identifier() {
     let org = Simulator::start();
     org.generate("LoginEventStream", 1);
-    let stored = query(&org, "SELECT EventIdentifier FROM LoginEvent WHERE EventDate > 2026-01-01T00:00:00.000Z").await;
-    assert_eq!(column(&stored, "EventIdentifier"), json!([org.events("/event/LoginEventStream")[0]["EventIdentifier"]]));
+    let stored =
+        query(&org, "SELECT EventIdentifier FROM LoginEvent WHERE EventDate > 2026-01-01T00:00:00.000Z")
+            .await;
+    assert_eq!(
+        column(&stored, "EventIdentifier"),
+        json!([org.events("/event/LoginEventStream")[0]["EventIdentifier"]])
+    );
 }
 
 #[tokio::test]
@@ -123,9 +151,17 @@ async fn the_control_api_says_what_is_wrong_and_changes_nothing() {
     let org = Simulator::start();
     let create = |fields| json!({"create": {"object": "Account", "fields": fields}});
     for (command, body, cause) in [
-        ("commit", json!({"changes": [create(json!({})), create(json!({"Nmae": "x"}))]}), "Account has no field Nmae"),
+        (
+            "commit",
+            json!({"changes": [create(json!({})), create(json!({"Nmae": "x"}))]}),
+            "Account has no field Nmae",
+        ),
         ("publish", json!({"topic": "/event/Order__e", "fields": {"Due__c": "soon"}}), "soon is not a date"),
-        ("fail", json!({"call": "subscribe", "with": {"code": "nonsense"}}), "nonsense is not one of the error codes"),
+        (
+            "fail",
+            json!({"call": "subscribe", "with": {"code": "nonsense"}}),
+            "nonsense is not one of the error codes",
+        ),
         ("settings", json!({"keepalive": "often"}), "keepalive"),
         ("explode", json!({}), "expected one of `publish`"),
     ] {

@@ -3,7 +3,10 @@ use sfrelay::{
     proto::{ProducerEvent, PublishRequest, TopicRequest},
     simulator::{Call, Interrupt, Simulator},
 };
-use tonic::{Code, transport::{Certificate, Channel, ClientTlsConfig}};
+use tonic::{
+    Code,
+    transport::{Certificate, Channel, ClientTlsConfig},
+};
 
 use super::*;
 
@@ -40,7 +43,10 @@ async fn a_keepalive_position_outlives_the_event_before_it() {
     let id = org.publish(ORDERS, json!({}));
 
     let refused = Subscriber::open(&org, ORDERS, Some(&old), 1).await.unwrap_err();
-    assert_eq!((refused.code(), error_code(&refused)), (Code::InvalidArgument, "subscription.fetch.replayid.corrupted"));
+    assert_eq!(
+        (refused.code(), error_code(&refused)),
+        (Code::InvalidArgument, "subscription.fetch.replayid.corrupted")
+    );
     let resumed = Subscriber::open(&org, ORDERS, Some(&fresh), 9).await.unwrap().response().await;
     assert_eq!(resumed.events[0].event.as_ref().unwrap().id, id);
     assert_eq!(org.event_ids(ORDERS), [id]);
@@ -88,7 +94,8 @@ async fn bad_subscriptions_get_salesforces_codes_and_the_simulated_date() {
     ] {
         let error = Subscriber::open(&org, topic, None, credit).await.unwrap_err();
         assert_eq!((error.code(), error_code(&error)), (status, code));
-        let date = httpdate::parse_http_date(error.metadata().get("date").unwrap().to_str().unwrap()).unwrap();
+        let date =
+            httpdate::parse_http_date(error.metadata().get("date").unwrap().to_str().unwrap()).unwrap();
         assert!(date > std::time::SystemTime::now() + 799 * DAY);
     }
 }
