@@ -122,6 +122,9 @@ pub struct Resync {
     /// The percentage of the org's daily API quota that a resync leaves to others.
     #[schemars(with = "Option<super::schema::TextOrNumber>", extend("default" = "20%"))]
     pub api_reserve: u8,
+    /// How often to check that the user may view each of a channel's objects.
+    #[schemars(with = "Option<String>", extend("default" = "1h"))]
+    pub check_interval: Duration,
 }
 
 const PUBSUB_URL: &str = "https://api.pubsub.salesforce.com:443";
@@ -254,7 +257,7 @@ impl Since {
 
 impl Default for Resync {
     fn default() -> Self {
-        Self { overlap: Duration::from_mins(15), api_reserve: 20 }
+        Self { overlap: Duration::from_mins(15), api_reserve: 20, check_interval: Duration::from_hours(1) }
     }
 }
 
@@ -264,6 +267,7 @@ impl Resync {
         Self {
             overlap: resync.get("overlap").duration().unwrap_or(default.overlap),
             api_reserve: resync.get("api_reserve").percentage().unwrap_or(default.api_reserve),
+            check_interval: resync.get("check_interval").timeout().unwrap_or(default.check_interval),
         }
     }
 }

@@ -83,7 +83,7 @@ impl Facts for ResyncFacts {
     const KIND: &'static str = "resync";
 
     fn name(&self) -> String {
-        format!("{}{} {}", self.org, self.topic, self.cause)
+        format!("{}{} {} {}", self.org, self.topic, self.entity.as_deref().unwrap_or("*"), self.cause)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{
     health::Health,
     intake::{Feed, Intake},
     journal::Journal,
+    resync::Resyncs,
     salesforce::{PubSub, Session},
 };
 
@@ -23,16 +24,20 @@ pub struct OrgRunner {
     journal: Journal,
     health: Health,
     pubsub: PubSub,
+    resyncs: Arc<Resyncs>,
     topics: HashMap<String, (Feed, Tasks)>,
 }
 
 impl OrgRunner {
     /// Makes no call before it returns. What goes wrong later shows on the health board.
     pub fn start(name: &str, config: &config::Org, journal: Journal, health: Health) -> Result<Self> {
+        let (latest, pubsub) =
+            (watch::Sender::new(Arc::new(config.clone())), connect(name, config, &journal)?);
         let mut runner = Self {
             name: name.to_owned(),
-            config: watch::Sender::new(Arc::new(config.clone())),
-            pubsub: connect(name, config, &journal)?,
+            resyncs: Resyncs::new(latest.subscribe(), pubsub.clone(), journal.clone(), health.clone()),
+            config: latest,
+            pubsub,
             topics: HashMap::new(),
             journal,
             health,
@@ -47,6 +52,12 @@ impl OrgRunner {
         if route(&self.config.borrow()) != route(config) {
             let next = connect(&self.name, config, &self.journal)?;
             self.halt().await;
+            self.resyncs = Resyncs::new(
+                self.config.subscribe(),
+                next.clone(),
+                self.journal.clone(),
+                self.health.clone(),
+            );
             self.pubsub = next;
         }
         self.config.send_replace(Arc::new(config.clone()));
@@ -84,6 +95,7 @@ impl OrgRunner {
             Intake::new(&self.name, config, self.pubsub.clone(), journal, feed.clone(), &self.health);
         let mut tasks = Tasks::default();
         tasks.spawn(|stop| intake.run(stop));
+        tasks.spawn(|stop| self.resyncs.clone().run(feed.clone(), stop));
         tasks
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     event::{Notice, Offset, Time, Topic},
+    health::ResyncFacts,
     journal::{Commit, Document},
 };
 
@@ -108,6 +109,7 @@ pub struct Job {
     pub id: String,
     pub topic: Topic,
     pub cause: Cause,
+    /// For late deletes, when they are due.
     pub created: Time,
     /// An object, or a monitoring event. A job without one is first split into one for each.
     pub entity: Option<String>,
@@ -208,6 +210,19 @@ impl Job {
         format!("{}{} {}", Self::prefix(&self.topic), self.id, self.entity.as_deref().unwrap_or_default())
     }
 
+    pub fn facts(&self) -> ResyncFacts {
+        ResyncFacts {
+            id: self.id.clone(),
+            org: self.topic.org.clone(),
+            topic: self.topic.name.clone(),
+            entity: self.entity.clone(),
+            cause: self.cause.to_string(),
+            to: self.to.clone(),
+            read: self.read,
+            total: self.total,
+        }
+    }
+
     /// Stores a new job.
     pub fn add_to(&self, commit: &mut Commit) {
         if self.cause.casts_doubt() && is_change(&self.topic) {
@@ -233,7 +248,7 @@ impl Job {
     /// Says that what this job was to recover is missing, if anything was missed.
     pub fn announce_loss(&self, commit: &mut Commit, reason: &str) {
         let (Some(from), to) = (self.deleted_since, self.until) else { return };
-        if self.cause.casts_doubt() || (!self.cause.is_asked_for() && from < to) {
+        if self.cause.casts_doubt() || (!self.cause.is_asked_for() && from <= to) {
             self.announce(commit, Notice::Loss { from, to: to.max(from), reason: reason.to_owned() });
         }
     }

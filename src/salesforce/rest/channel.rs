@@ -2,6 +2,7 @@
 
 use super::{Rest, Row, quoted};
 use crate::{
+    config,
     event::Fault,
     salesforce::{Policy, Refusal, decode::is_api_name},
 };
@@ -18,27 +19,15 @@ pub struct Member {
     pub filter: Option<String>,
 }
 
-impl Member {
-    /// Whether `topic` can carry several kinds of event.
-    pub fn is_channel(topic: &str) -> bool {
-        let name = last_part(topic);
-        name.eq_ignore_ascii_case(STANDARD) || name.to_ascii_lowercase().ends_with("__chn")
-    }
-}
-
-fn last_part(topic: &str) -> &str {
-    topic.rsplit('/').next().unwrap_or(topic)
-}
-
 fn text<'a>(row: &'a Row, name: &str) -> &'a str {
     row.get(name).and_then(|value| value.as_str()).unwrap_or_default()
 }
 
 impl Rest {
     /// A topic of one event has that one member, which costs no call.
-    pub async fn members(&self, topic: &str) -> Result<Vec<Member>, Refusal> {
-        let name = last_part(topic);
-        if !Member::is_channel(topic) {
+    pub async fn members(&self, topic: &config::Topic) -> Result<Vec<Member>, Refusal> {
+        let name = topic.name.rsplit('/').next().unwrap_or_default();
+        if !topic.is_channel() {
             return Ok(vec![Member { event: name.to_owned(), filter: None }]);
         }
         let id = if name.eq_ignore_ascii_case(STANDARD) { None } else { Some(self.channel_id(name).await?) };
