@@ -78,6 +78,9 @@ const TOPIC: &str = "salesforce.{name}";
 const CHECKPOINT_TOPIC: &str = "sfrelay.checkpoints";
 
 impl Kafka {
+    /// The property that holds `name=value,…` to send with a token.
+    pub const OAUTH_EXTENSIONS: &str = "sasl.oauthbearer.extensions";
+
     pub fn topic_for(&self, org: &str, name: &str) -> String {
         fill(&self.topic, org, name)
     }
@@ -219,6 +222,7 @@ fn refusal(key: &str, value: &str) -> Option<&'static str> {
         }
         ("bootstrap.servers" | "metadata.broker.list", _) => "is set by `brokers`",
         ("transactional.id", _) => "is set by `exactly_once` and `transactional_id`",
+        (Kafka::OAUTH_EXTENSIONS, _) => return None,
         (key, _) if key.starts_with("sasl.oauthbearer.") => {
             "is set by `oauth` or `msk_iam`, beside `properties`"
         }

@@ -1,6 +1,9 @@
 //! One structured CloudEvent a line.
 
-use std::{io::Write, sync::Arc};
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use tokio::{sync::Mutex, task::spawn_blocking};
@@ -9,12 +12,30 @@ use super::{Destination, Limits, Outcome};
 use crate::event::{Answer, Event, Fault, Result};
 
 pub struct Stdout {
-    output: Arc<Mutex<dyn Write + Send>>,
+    output: Arc<Mutex<Output>>,
+}
+
+struct Output {
+    writer: Box<dyn Write + Send>,
+    /// A failed write may have left half a line.
+    is_torn: bool,
+}
+
+impl Output {
+    fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        if std::mem::replace(&mut self.is_torn, true) {
+            self.writer.write_all(b"\n")?;
+        }
+        self.writer.write_all(lines)?;
+        self.writer.flush()?;
+        self.is_torn = false;
+        Ok(())
+    }
 }
 
 impl Stdout {
-    pub fn new(output: impl Write + Send + 'static) -> Self {
-        Self { output: Arc::new(Mutex::new(output)) }
+    pub fn new(writer: impl Write + Send + 'static) -> Self {
+        Self { output: Arc::new(Mutex::new(Output { writer: Box::new(writer), is_torn: false })) }
     }
 }
 
@@ -36,7 +57,7 @@ impl Destination for Stdout {
         }
         // The writer keeps the lock, so a dropped send leaves no half line and is not overtaken.
         let mut output = self.output.clone().lock_owned().await;
-        let written = spawn_blocking(move || output.write_all(&lines).and_then(|()| output.flush())).await;
+        let written = spawn_blocking(move || output.write(&lines)).await;
         let outcome = match written.unwrap_or_else(|stopped| Err(stopped.into())) {
             Ok(()) => Outcome::Delivered(Answer::Written),
             Err(error) => Outcome::retry(Fault::new(

@@ -32,14 +32,14 @@ pub fn client() -> Result<Client> {
 /// A client with its own pool of connections. It is cheap to build, and follows no redirects.
 pub fn client_with(tls: &Tls) -> Result<Client> {
     let mut tls = tls_config(tls)?;
-    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    // HTTP/2 hides a refused client certificate, and one stalled connection would stall every request.
+    tls.alpn_protocols = vec![b"http/1.1".to_vec()];
     let builder = Client::builder()
         .tls_backend_preconfigured(tls)
         .redirect(redirect::Policy::none())
         .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(10))
         .pool_idle_timeout(Duration::from_secs(50))
-        .http2_keep_alive_interval(Duration::from_secs(20))
         .proxy(reqwest::Proxy::custom(proxy_url_for));
     builder.build().map_err(|error| {
         Fault::new("net.client", format!("cannot set up HTTP: {}", describe(error)), "Check HTTPS_PROXY.")

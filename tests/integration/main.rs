@@ -1,5 +1,6 @@
 //! Tests of the whole product, in one binary to keep builds short.
 
+mod adapters;
 mod services;
 mod simulator;
 mod support;

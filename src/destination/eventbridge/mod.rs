@@ -23,7 +23,7 @@ const CALL_ENTRIES: usize = 10;
 /// The entries of one call stay under this together.
 const CALL_BYTES: usize = 1 << 20;
 /// How long the bus is taken to exist after it was last seen.
-const BUS_SEEN: Duration = Duration::from_secs(10);
+const BUS_SEEN: Duration = Duration::from_secs(5);
 /// A failure to see it answers every caller for this long, so that concurrent sends make one request.
 const BUS_UNSEEN: Duration = Duration::from_millis(500);
 

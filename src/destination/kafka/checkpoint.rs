@@ -38,6 +38,7 @@ pub fn read(cluster: &Cluster, producer: &Producer, wanted: Wanted) -> Result<Op
         return Ok(None);
     }
     let consumer = consumer(cluster).map_err(|error| cluster.explain(&error))?;
+    cluster.log_in(consumer.client())?;
     await_stable(cluster, &consumer, end, wanted)?;
     // Ours is nearly always among the last few, and the topic may be long between compactions.
     let mut window = 256_i64;
@@ -73,14 +74,12 @@ fn await_stable(
 ) -> Result<(), Obstacle> {
     let (topic, started) = (&cluster.settings.checkpoint_topic, Instant::now());
     while started.elapsed() < PATIENCE && wanted() {
-        let (_, stable) = cluster.insist(wanted, |timeout| {
-            // Polling lets it fetch its token.
-            consumer.poll(Duration::from_millis(10));
-            consumer.fetch_watermarks(topic, PARTITION, timeout)
-        })?;
+        let (_, stable) =
+            cluster.insist(wanted, |timeout| consumer.fetch_watermarks(topic, PARTITION, timeout))?;
         if stable >= end {
             return Ok(());
         }
+        std::thread::sleep(Duration::from_millis(20));
     }
     Err(Obstacle::Down(Fault::new(
         "kafka.open_transaction",

@@ -1,7 +1,6 @@
 //! How to reach the cluster, and what its clients last complained of.
 
 use std::{
-    error::Error,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,18 +8,17 @@ use std::{
 use parking_lot::Mutex;
 use rdkafka::{
     ClientConfig, ClientContext,
-    client::OAuthToken,
+    client::Client,
     config::RDKafkaLogLevel,
     consumer::ConsumerContext,
     error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
 };
-use tokio::runtime::Handle;
 
 use super::{Wanted, faults, login::Login};
 use crate::{
     config::{self, Share},
     destination::Obstacle,
-    event::Result,
+    event::{Result, Time},
 };
 
 /// How long the cluster gets to answer a question.
@@ -38,10 +36,7 @@ pub struct Cluster {
 }
 
 /// Hears from a client's own threads.
-pub struct Listener {
-    cluster: Cluster,
-    runtime: Handle,
-}
+pub struct Listener(Arc<Mutex<Option<Obstacle>>>);
 
 impl Cluster {
     pub fn new(name: &str, settings: &config::Kafka, share: &Share) -> Result<Self> {
@@ -59,8 +54,16 @@ impl Cluster {
         Self { trouble: Arc::default(), ..self.clone() }
     }
 
-    pub fn has_token_login(&self) -> bool {
-        self.login.is_some()
+    /// Gives `client` a token if the login takes one, and returns when it will need another.
+    pub fn log_in(&self, client: &Client<impl ClientContext>) -> Result<Option<Time>, Obstacle> {
+        self.login.as_ref().map(|login| login.authorize(client)).transpose()
+    }
+
+    /// Before a new client connects.
+    pub fn start_afresh(&self) {
+        if let (Some(Obstacle::Misconfigured(_)), Some(login)) = (self.trouble.lock().take(), &self.login) {
+            login.forget();
+        }
     }
 
     /// `defaults`, overridden by the user's properties.
@@ -76,7 +79,7 @@ impl Cluster {
             ("allow.auto.create.topics", "false"),
         ];
         let login = [("security.protocol", "sasl_ssl"), ("sasl.mechanism", "OAUTHBEARER")];
-        let login = login.iter().filter(|_| self.has_token_login());
+        let login = login.iter().filter(|_| self.login.is_some());
         let mut config = ClientConfig::new();
         for (key, value) in common.iter().chain(login).chain(defaults) {
             config.set(*key, *value);
@@ -84,11 +87,12 @@ impl Cluster {
         for (key, value) in &self.settings.properties {
             config.set(main_name(key), value.expose());
         }
+        config.remove(config::Kafka::OAUTH_EXTENSIONS);
         config
     }
 
     pub fn listener(&self) -> Listener {
-        Listener { cluster: self.clone(), runtime: Handle::current() }
+        Listener(self.trouble.clone())
     }
 
     pub fn trouble(&self) -> Option<Obstacle> {
@@ -142,15 +146,13 @@ fn main_name(property: &str) -> &str {
 }
 
 impl ClientContext for Listener {
-    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
-
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(target: "librdkafka", facility, "{message}");
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
-        let mut trouble = self.cluster.trouble.lock();
+        let mut trouble = self.0.lock();
         // "All brokers are down", or a lost connection, follows a refusal and says less.
         let is_refusal = |obstacle: &Obstacle| matches!(obstacle, Obstacle::Misconfigured(_));
         let new = faults::of_complaint(code, reason);
@@ -160,12 +162,6 @@ impl ClientContext for Listener {
         {
             *trouble = Some(new);
         }
-    }
-
-    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
-        let login = self.cluster.login.clone().ok_or("neither `oauth` nor `msk_iam` is set")?;
-        let token = futures::executor::block_on(self.runtime.spawn(async move { login.token().await }))?;
-        Ok(token.map_err(|fault| fault.message)?)
     }
 }
 

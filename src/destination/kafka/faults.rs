@@ -22,6 +22,8 @@ pub fn of_complaint(code: Code, reason: &str) -> Obstacle {
         Misconfigured(Fault::new("kafka.tls", format!("TLS with Kafka failed: {reason}"), remedy))
     } else if is_denial(code) || reason.contains("uthorization failed") {
         denied(reason)
+    } else if code == Code::Fatal {
+        Down(restarted(reason))
     } else {
         let remedy = "The relay keeps trying. Check `brokers`, the network, `security.protocol` and the brokers' advertised listeners.";
         Down(Fault::new("kafka.unreachable", format!("cannot reach Kafka: {reason}"), remedy))
@@ -62,6 +64,11 @@ pub fn unexplained(error: &KafkaError) -> Obstacle {
         format!("Kafka did not confirm a request: {error}"),
         "The relay keeps trying. Check that the topics' partitions have leaders and enough in-sync replicas.",
     ))
+}
+
+pub fn restarted(why: &str) -> Fault {
+    let remedy = "Nothing is lost. If it repeats, read the brokers' logs.";
+    Fault::new("kafka.restarted", format!("the producer starts over: {why}"), remedy)
 }
 
 pub fn too_large(topic: &str, bytes: usize) -> Outcome {

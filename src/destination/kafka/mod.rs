@@ -15,6 +15,7 @@ mod topics;
 use std::{
     sync::{Arc, OnceLock, mpsc},
     thread,
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -57,7 +58,13 @@ impl Worker {
         let work = move || {
             let _runtime = runtime.enter();
             let mut session = Session::new(cluster);
-            queue.into_iter().for_each(|job| job(&mut session));
+            loop {
+                match queue.recv_timeout(Duration::from_secs(10)) {
+                    Ok(job) => job(&mut session),
+                    Err(mpsc::RecvTimeoutError::Timeout) => session.idle(),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
+                }
+            }
         };
         thread::Builder::new().name("kafka".to_owned()).spawn(work).expect("a thread can be started");
         Self(jobs)

@@ -1,7 +1,7 @@
 //! One librdkafka producer, which sends a wave of records and waits for every report.
 
 use std::{
-    error::Error,
+    cell::Cell,
     mem,
     time::{Duration, Instant},
 };
@@ -9,7 +9,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 use rdkafka::{
     ClientContext, Message,
-    client::{Client, OAuthToken},
+    client::Client,
     config::RDKafkaLogLevel,
     error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
     producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer},
@@ -20,7 +20,10 @@ use super::{
     cluster::{Cluster, Listener, PATIENCE},
     record::Record,
 };
-use crate::{destination::Obstacle, event::Answer};
+use crate::{
+    destination::Obstacle,
+    event::{Answer, Time},
+};
 
 /// How long a wave may go without a report. librdkafka retries without duplicates meanwhile.
 const STALL: Duration = Duration::from_secs(45);
@@ -28,6 +31,8 @@ const STALL: Duration = Duration::from_secs(45);
 pub struct Producer {
     inner: ThreadedProducer<Reports>,
     cluster: Cluster,
+    /// When it needs a new token, if it logs in with one.
+    renew: Cell<Option<Time>>,
 }
 
 pub struct Reports {
@@ -70,9 +75,18 @@ impl Producer {
         }
         let reports =
             Reports { listener: cluster.listener(), wave: Mutex::default(), complete: Condvar::new() };
-        cluster.clear_trouble();
+        cluster.start_afresh();
         let inner = config.create_with_context(reports).map_err(|error| cluster.explain(&error))?;
-        Ok(Self { inner, cluster: cluster.clone() })
+        let producer = Self { inner, cluster: cluster.clone(), renew: Cell::new(Some(Time::default())) };
+        producer.stay_logged_in()?;
+        Ok(producer)
+    }
+
+    pub fn stay_logged_in(&self) -> Result<(), Obstacle> {
+        if self.renew.get().is_some_and(|renew| renew <= Time::now()) {
+            self.renew.set(self.cluster.log_in(self.client())?);
+        }
+        Ok(())
     }
 
     pub fn client(&self) -> &Client<Reports> {
@@ -179,17 +193,11 @@ impl ProducerContext for Reports {
 }
 
 impl ClientContext for Reports {
-    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
-
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.listener.log(level, facility, message);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
         self.listener.error(error, reason);
-    }
-
-    fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
-        self.listener.generate_oauth_token(config)
     }
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     destination::{Obstacle, Outcome},
-    event::{Event, Fault},
+    event::Event,
 };
 
 pub struct Session {
@@ -55,6 +55,14 @@ impl Session {
         let brokers: Vec<_> =
             metadata.brokers().iter().map(|broker| format!("{}:{}", broker.host(), broker.port())).collect();
         Ok(format!("the cluster's brokers are {}", brokers.join(", ")))
+    }
+
+    /// Brokers end a connection whose token expires, even an idle one.
+    pub fn idle(&self) {
+        for producer in self.plain.iter().chain(&self.transactional) {
+            // The next batch tries again, and reports it.
+            producer.stay_logged_in().ok();
+        }
     }
 
     pub fn send(&mut self, events: &[Arc<Event>], wanted: Wanted) -> Vec<Outcome> {
@@ -109,7 +117,10 @@ impl Session {
                 let aborted = outcomes.iter_mut().filter(|outcome| matches!(outcome, Outcome::Delivered(_)));
                 aborted.for_each(|outcome| *outcome = Outcome::Unsent);
             }
-            Err(Setback::Shrunk) => outcomes.fill(start_over("a batch was too large for its topic")),
+            Err(Setback::Shrunk) => outcomes.fill(Outcome::Retry {
+                after: Some(Duration::ZERO),
+                cause: faults::restarted("a batch was too large for its topic"),
+            }),
             Err(Setback::Obstacle(obstacle)) => {
                 self.routes = Routes::default();
                 outcomes.fill(obstacle.into());
@@ -127,8 +138,10 @@ impl Session {
         wanted: Wanted,
     ) -> Result<(), Setback> {
         let cluster = self.cluster.clone();
-        let producer =
-            self.transactional.take().ok_or_else(|| Obstacle::Down(restarted("its producer has ended")))?;
+        let producer = self
+            .transactional
+            .take()
+            .ok_or_else(|| Obstacle::Down(faults::restarted("its last transaction failed")))?;
         producer.begin().map_err(|error| cluster.explain(&error))?;
         let produced = self.produce(&producer, events, outcomes, wanted).and_then(|()| {
             let reports = producer.send(iter::once(checkpoint::record(&cluster, checkpoint)), wanted);
@@ -160,6 +173,7 @@ impl Session {
         let mut next = 0;
         loop {
             let unsent = (next..events.len()).filter(|&index| outcomes[index] == Outcome::Unsent);
+            producer.stay_logged_in()?;
             let wave = self.next_wave(producer, events, unsent, wanted)?;
             if wave.is_empty() {
                 return Ok(());
@@ -220,18 +234,11 @@ impl Session {
     }
 
     fn explain(&self, producer: &Producer, code: Code) -> Obstacle {
-        let fatal = producer.client().fatal_error().map(|(code, _)| KafkaError::Global(code));
-        fatal
-            .as_ref()
-            .and_then(faults::of_error)
-            .unwrap_or_else(|| self.cluster.explain(&KafkaError::MessageProduction(code)))
+        let error = KafkaError::MessageProduction(code);
+        let Some((fatal, reason)) = producer.client().fatal_error() else {
+            return self.cluster.explain(&error);
+        };
+        let known = [KafkaError::Global(fatal), error].iter().find_map(faults::of_error);
+        known.unwrap_or_else(|| Obstacle::Down(faults::restarted(&reason)))
     }
-}
-
-fn restarted(why: &str) -> Fault {
-    Fault::new("kafka.restarted", format!("the transaction starts over, since {why}"), "Nothing needs doing.")
-}
-
-fn start_over(why: &str) -> Outcome {
-    Outcome::Retry { after: Some(Duration::ZERO), cause: restarted(why) }
 }

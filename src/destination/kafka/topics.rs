@@ -104,9 +104,7 @@ fn create(cluster: &Cluster, topic: &str, cleanup: Cleanup) -> Result<bool, Obst
     if !settings.create_topics {
         return Err(missing("`create_topics` is off"));
     }
-    let Some(admin) = admin(cluster)? else {
-        return Err(missing("the relay cannot create topics when it logs in with `oauth` or `msk_iam`"));
-    };
+    let admin = admin(cluster)?;
     let or_default = |number: Option<u32>| number.map_or(-1, u32::cast_signed);
     let partitions = if cleanup == Cleanup::OnlyCompact { 1 } else { or_default(settings.partitions) };
     let replicas = TopicReplication::Fixed(or_default(settings.replication_factor));
@@ -157,15 +155,16 @@ fn check_cleanup(cluster: &Cluster, topic: &str, cleanup: Cleanup) -> Result<(),
 
 /// `None` without the permission to see it.
 fn cleanup_policy(cluster: &Cluster, topic: &str) -> Result<Option<String>, Obstacle> {
-    let Some(admin) = admin(cluster)? else { return Ok(None) };
+    let admin = admin(cluster)?;
     let resources = answer(cluster, admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options()))?;
     Ok(resources.iter().flatten().find_map(|resource| resource.get("cleanup.policy")?.value.clone()))
 }
 
-/// `None` with a token login: rdkafka's admin client never asks for a token.
-fn admin(cluster: &Cluster) -> Result<Option<AdminClient<Listener>>, Obstacle> {
-    let create = || cluster.client_config(&[]).create_with_context(cluster.listener());
-    (!cluster.has_token_login()).then(create).transpose().map_err(|error| cluster.explain(&error))
+fn admin(cluster: &Cluster) -> Result<AdminClient<Listener>, Obstacle> {
+    let admin = cluster.client_config(&[]).create_with_context(cluster.listener());
+    let admin: AdminClient<_> = admin.map_err(|error| cluster.explain(&error))?;
+    cluster.log_in(admin.inner())?;
+    Ok(admin)
 }
 
 fn options() -> AdminOptions {

@@ -75,11 +75,11 @@ pub fn of_error(url: &SecretUrl, timeout: Duration, error: reqwest::Error) -> Ou
             format!("TLS with {url} failed: {}", net::describe(error)),
             "Check `url` and the partner's certificate, and `ca`, `client_certificate` and `client_key`.",
         ))
-    } else if error.is_connect() {
+    } else if error.is_connect() || was_never_sent(&error) {
         Outcome::retry(Fault::new(
             "webhook.unreachable",
             format!("cannot connect to {url}: {}", net::describe(error)),
-            "The relay keeps trying. Check `url`, the network and the partner.",
+            "The relay keeps trying. Check `url`, the network, and whether the partner wants a `client_certificate`.",
         ))
     } else {
         // The request may have arrived, and one event can hang or crash a handler every time.
@@ -98,6 +98,11 @@ pub fn of_error(url: &SecretUrl, timeout: Duration, error: reqwest::Error) -> Ou
 }
 
 const FAILED: &str = "The relay keeps trying, and makes a dead letter of an event that alone still fails after `give_up_after`.";
+
+/// The partner closed the connection as soon as it was made.
+fn was_never_sent(error: &reqwest::Error) -> bool {
+    anyhow::Chain::new(error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_canceled))
+}
 
 fn label(status: StatusCode) -> String {
     status.canonical_reason().map_or_else(|| status.as_str().to_owned(), |_| status.to_string())

@@ -1,1 +1,3 @@
 //! Tests that need Kafka, LocalStack or PostgreSQL. `scripts/test-services` runs them.
+
+mod kafka;
