@@ -2,6 +2,7 @@
 //!
 //! `ARCHITECTURE.md` is the map of these modules.
 
+pub mod admin;
 pub mod catalog;
 pub mod cli;
 pub mod config;
@@ -18,3 +19,4 @@ pub mod resync;
 pub mod salesforce;
 pub mod share;
 pub mod simulator;
+pub mod telemetry;

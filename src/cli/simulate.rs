@@ -4,7 +4,6 @@ use std::{fs, net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::simulator::{CLIENT_ID, CLIENT_SECRET, Listen, Simulator, Traffic, USERNAME};
 
@@ -34,13 +33,10 @@ pub struct Args {
     /// Keep a trucking company's events and account changes flowing
     #[arg(long)]
     traffic: bool,
-    /// Print the addresses and credentials as one line of JSON
-    #[arg(long)]
-    json: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
+pub async fn run(args: Args, json: bool) -> anyhow::Result<()> {
+    let stop = super::stop_signal()?;
     let read_key =
         |path: PathBuf| fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()));
     let jwt_public_key = args.jwt_public_key.map(read_key).transpose()?;
@@ -55,7 +51,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         fs::write(&path, org.ca_pem()).with_context(|| format!("cannot write {}", path.display()))?;
     }
     let (url, pubsub_url) = (org.url(), org.pubsub_url());
-    if args.json {
+    if json {
         let details = json!({
             "url": url, "pubsub_url": pubsub_url, "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET,
             "username": USERNAME, "sfdx_url": org.sfdx_url(),
@@ -73,10 +69,9 @@ orgs:
     topics: [/event/Delivery_Status__e, /data/AccountChangeEvent]"
         );
     }
-    tokio::select! {
-        () = async { Traffic::new(&org).flow(Duration::from_millis(500)).await }, if args.traffic => {}
-        interrupted = tokio::signal::ctrl_c() => interrupted?,
-        _ = terminate.recv() => {}
+    if args.traffic {
+        stop.run_until_cancelled(Traffic::new(&org).flow(Duration::from_millis(500))).await;
     }
+    stop.cancelled().await;
     Ok(())
 }

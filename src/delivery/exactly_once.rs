@@ -20,8 +20,8 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("a checkpoint serializes")
+    pub fn to_bytes(self) -> Vec<u8> {
+        serde_json::to_vec(&self).expect("a checkpoint serializes")
     }
 }
 

@@ -118,9 +118,10 @@ impl Routes {
         }
     }
 
-    /// Whether a loop has ended by itself, which it does only when the journal has failed it.
-    pub fn has_failed(&self) -> bool {
-        self.running.values().any(|running| running.task.is_finished())
+    /// Why a loop has ended by itself, which it does only when the journal has failed it.
+    pub fn failure(&self) -> Option<Fault> {
+        let ended = self.running.values().find(|running| running.task.is_finished())?;
+        Some(ended.part.read().problem.expect("a loop that ends says why").fault)
     }
 
     /// Drops all that is kept for a destination that has left the configuration. Returns whether it was one.

@@ -228,7 +228,7 @@ impl Worker {
                 self.save().await?;
             }
             for batch in self.window.take_batches(free, now) {
-                let checkpoint = self.checkpoint_after(&batch.tickets).as_ref().map(Checkpoint::to_bytes);
+                let checkpoint = self.checkpoint_after(&batch.tickets).map(Checkpoint::to_bytes);
                 self.spawn(|adapter| async move {
                     let outcomes = match checkpoint {
                         Some(checkpoint) => transactional(&*adapter).commit(&batch.events, &checkpoint).await,

@@ -13,13 +13,22 @@ use super::{
 };
 use crate::event::{Change, Event, Offset, Result};
 
+pub struct Erasure {
+    /// What is left of them, in order.
+    pub events: Vec<Arc<Event>>,
+    /// Kept records and dead letters that were deleted.
+    pub copies: u64,
+}
+
 impl Journal {
     /// Removes the data of the events that [`Journal::find`] gives for `name`, with their raw payloads,
-    /// dead letters and kept records. Their IDs and the delivery log stay. Returns what is left of them.
-    pub async fn erase(&self, name: &str) -> Result<Vec<Arc<Event>>> {
+    /// dead letters and kept records. Their IDs and the delivery log stay.
+    pub async fn erase(&self, name: &str) -> Result<Erasure> {
         let _maintenance = self.shared.maintenance.lock().await;
         let (name, topics, cursors) = (name.to_owned(), self.topics().await?, self.cursors().await?);
-        let dropped_records = topics.iter().map(|topic| record_key(topic, &name)).collect();
+        let dropped_records: Vec<_> = topics.iter().map(|topic| record_key(topic, &name)).collect();
+        let keys = dropped_records.clone();
+        let kept = self.blocking(move |shared| shared.store.get_many(Table::Records, &keys)).await?;
         // First, so that no later event copies the kept state.
         self.commit(Commit { dropped_records, ..Commit::default() }).await?;
 
@@ -44,9 +53,10 @@ impl Journal {
                 Result::<_>::Ok((commit, erased))
             })
             .await?;
+        let copies = (kept.iter().flatten().count() + commit.dead_letters.len()) as u64;
         self.commit(commit).await?;
         *self.shared.recent.write() = Recent::default();
-        Ok(erased)
+        Ok(Erasure { events: erased, copies })
     }
 
     /// Drops a destination's dead letters and log, and then its cursor together with `also`.

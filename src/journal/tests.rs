@@ -285,7 +285,7 @@ async fn erasing_removes_data_and_keeps_proof(place: Place) {
     journal.commit(commit).await.unwrap();
     assert_eq!(journal.dead_letter_count("one"), 1);
 
-    assert_eq!(journal.erase("a").await.unwrap().len(), 1);
+    assert_eq!(journal.erase("a").await.unwrap().events.len(), 1);
     let has = |event: &Event, text: &str| str::from_utf8(&event.data).unwrap().contains(text);
     let events = everything(&journal).await;
     assert!(events[0].erased && !has(&events[0], "name of") && has(&events[1], "name of b"));

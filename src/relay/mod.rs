@@ -1,4 +1,130 @@
-//! Builds the parts, and owns every task.
+//! Builds the parts, owns every task, and shuts down with a deadline.
+//!
+//! The relay is crash-only. Whatever needs the journal lives in a *term*, and any failure of the journal
+//! ends the term; the next one starts from what is stored, as after a kill.
 
 mod custody;
+mod housekeeping;
 pub mod org;
+mod reload;
+mod term;
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::{net::TcpListener, sync::watch, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use self::term::Term;
+use crate::{
+    admin::{self, Admin},
+    config::{Config, Problems},
+    event::{Fault, Result, backoff},
+    health::{Health, JournalFacts, State},
+    journal::{
+        Journal, run_blocking,
+        store::{Embedded, Store},
+    },
+    share, telemetry,
+};
+
+/// A term that lasts this long shows that the trouble before it is over.
+const STEADY_TERM: Duration = Duration::from_secs(30);
+
+/// Reads a configuration with every check that needs no connection.
+pub fn load_config(path: &Path) -> Result<Config, Problems> {
+    Config::load_and_check(path, share::validate)
+}
+
+pub struct Relay {
+    config: Config,
+    admin: TcpListener,
+    telemetry: TcpListener,
+}
+
+impl Relay {
+    /// Takes its ports, and does nothing else yet.
+    pub async fn bind(config: Config) -> Result<Self> {
+        let admin = listen("admin.listen", config.admin.listen).await?;
+        let telemetry = listen("telemetry.listen", config.telemetry.listen).await?;
+        Ok(Self { config, admin, telemetry })
+    }
+
+    pub fn admin_address(&self) -> SocketAddr {
+        self.admin.local_addr().expect("it is bound")
+    }
+
+    pub fn telemetry_address(&self) -> SocketAddr {
+        self.telemetry.local_addr().expect("it is bound")
+    }
+
+    /// Runs until `stop` fires, and follows changes to `file`. It fails only if it cannot start at all.
+    pub async fn run(self, file: Option<PathBuf>, stop: CancellationToken) -> Result<()> {
+        let (admin_address, telemetry_address) = (self.admin_address(), self.telemetry_address());
+        let (health, ready) = (Health::default(), CancellationToken::new());
+        let (config, leader) = (watch::Sender::new(Arc::new(self.config)), watch::Sender::new(None));
+        let admin = Admin { config: config.subscribe(), health: health.clone(), leader: leader.subscribe() };
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(serve(self.admin, admin::router(admin)));
+        tasks.spawn(serve(self.telemetry, telemetry::router(health.clone(), ready.clone())));
+        if let Some(file) = file {
+            tasks.spawn(reload::follow(file, config.clone(), &health));
+        }
+        let version = env!("CARGO_PKG_VERSION");
+        tracing::info!(version, admin = %format_args!("http://{admin_address}"), telemetry = %format_args!("http://{telemetry_address}"), "listening");
+
+        let part = health.journal.add(
+            State::Connecting,
+            JournalFacts { engine: "embedded".to_owned(), ..JournalFacts::default() },
+        );
+        let fresh_waits = || backoff(Duration::from_millis(250), Duration::from_secs(10));
+        let mut waits = fresh_waits();
+        loop {
+            let began = tokio::time::Instant::now();
+            let ended = async {
+                let settings = config.borrow().journal.clone();
+                let store: Arc<dyn Store> =
+                    Arc::new(run_blocking(move || Embedded::open(&settings.path)).await?);
+                let term =
+                    Term::begin(Journal::open(store).await?, config.subscribe(), &health, &part).await?;
+                leader.send_replace(Some(term.leader()));
+                ready.cancel();
+                term.run(&stop).await
+            };
+            let ended = ended.await;
+            leader.send_replace(None);
+            match ended {
+                // Our own last term may still be letting go of the folder.
+                Err(fault) if ready.is_cancelled() && fault.code == "journal.locked" => {}
+                Err(fault) if ready.is_cancelled() => part.trouble(State::Retrying, fault),
+                ended => return ended,
+            }
+            if began.elapsed() >= STEADY_TERM {
+                waits = fresh_waits();
+            }
+            if stop.run_until_cancelled(tokio::time::sleep(waits.next().unwrap_or_default())).await.is_none()
+            {
+                return Ok(());
+            }
+        }
+    }
+}
+
+async fn listen(setting: &str, address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| {
+        Fault::new(
+            "relay.listen",
+            format!("cannot listen on {address}: {error}"),
+            format!("Stop what uses that port, or set {setting} to another."),
+        )
+    })
+}
+
+async fn serve(listener: TcpListener, router: axum::Router) {
+    axum::serve(listener, router).await.expect("serving never ends");
+}

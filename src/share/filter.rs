@@ -8,7 +8,7 @@ use std::{
 };
 
 use cel::{
-    Context, Env, ExecutionError, IdedExpr, Program, RuntimeOptions,
+    Context, Env, ExecutionError, IdedExpr, RuntimeOptions,
     common::ast::{EntryExpr, Expr, LiteralValue, operators},
 };
 use indexmap::IndexMap;
@@ -17,6 +17,8 @@ use serde_json::{Value, value::RawValue};
 use crate::event::{Event, Fault, Result};
 
 const MAX_LENGTH: usize = 16 << 10;
+/// The parser and the interpreter recurse, on threads with small stacks.
+const MAX_NESTING: u16 = 12;
 const MAX_ITERATIONS: u64 = 100_000;
 
 pub const VARIABLES: [&str; 13] = [
@@ -43,7 +45,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 
 pub struct Filter {
     source: String,
-    program: Program,
+    program: IdedExpr,
     pub reads: Reads,
 }
 
@@ -69,12 +71,14 @@ impl Filter {
         if source.len() > MAX_LENGTH {
             return Err(format!("is longer than {MAX_LENGTH} bytes"));
         }
-        let program = ENV.compile(source).map_err(|errors| match errors.errors.first() {
-            Some(error) => format!("is not valid CEL at column {}: {}", error.pos.1, error.msg),
-            None => "is not valid CEL".to_owned(),
+        let program = ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
+            match errors.errors.first() {
+                Some(error) => format!("is not valid CEL at column {}: {}", error.pos.1, error.msg),
+                None => "is not valid CEL".to_owned(),
+            }
         })?;
         let mut reads = Reads::default();
-        reads.collect(program.expression(), &mut Vec::new());
+        reads.collect(&program, &mut Vec::new());
         Ok(Self { source: source.to_owned(), program, reads })
     }
 
@@ -110,7 +114,7 @@ impl Filter {
                 to_cel(reads.of_data(event, record).map_err(super::unreadable)?),
             );
         }
-        let reason = match self.program.execute(&context) {
+        let reason = match context.resolve(&self.program) {
             Ok(cel::Value::Bool(verdict)) => return Ok(verdict),
             Ok(_) => "its result is neither true nor false".to_owned(),
             Err(ExecutionError::NoSuchKey(name)) if self.source.contains(&**name) => {

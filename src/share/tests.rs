@@ -172,7 +172,9 @@ fn a_misspelt_name_blocks_unless_it_is_only_included() {
 #[test]
 fn filters_that_cannot_work_are_refused() {
     let deep = format!("filter: '{}true{}'", "(".repeat(5000), ")".repeat(5000));
+    let long = format!("filter: '{}1 == 1'", "1+".repeat(5000));
     let cases = [
+        (&*long, "not valid CEL"),
         ("filter: 'data.A =='", "not valid CEL"),
         (&deep, "not valid CEL"),
         ("filter: 'subjct == \"a\"'", "Did you mean `subject`?"),

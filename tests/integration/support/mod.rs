@@ -1,7 +1,14 @@
 //! What the tests share.
 
+#![allow(dead_code)]
+
 pub mod adapter;
 pub mod bus;
+pub mod http;
 pub mod kafka;
 pub mod partner;
+pub mod relay;
 pub mod server;
+mod wait;
+
+pub use wait::{PATIENCE, until};

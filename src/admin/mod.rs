@@ -1,0 +1,47 @@
+//! The admin API. The command line, the console and the partner portal are all its clients.
+
+mod access;
+pub mod api;
+mod client;
+mod operation;
+
+use std::sync::Arc;
+
+use axum::{Router, middleware};
+use tokio::sync::{mpsc, oneshot, watch};
+
+pub use client::Client;
+pub use operation::Operation;
+
+use crate::{config::Config, delivery::Directory, event::Result, health::Health, journal::Journal};
+
+/// What the API reaches the relay through.
+#[derive(Clone)]
+pub struct Admin {
+    pub config: watch::Receiver<Arc<Config>>,
+    pub health: Health,
+    /// `None` while this process does not have the journal open.
+    pub leader: watch::Receiver<Option<Leader>>,
+}
+
+/// The parts that exist only while the journal is open.
+#[derive(Clone)]
+pub struct Leader {
+    pub journal: Journal,
+    pub destinations: Directory,
+    pub orders: mpsc::Sender<Order>,
+}
+
+/// Work that only the owner of the tasks can do.
+pub enum Order {
+    /// Answers whether there was anything to forget.
+    ForgetDestination(String, oneshot::Sender<Result<bool>>),
+    ForgetOrg(String, oneshot::Sender<Result<bool>>),
+}
+
+pub fn router(admin: Admin) -> Router {
+    api::operations()
+        .router
+        .layer(middleware::from_fn_with_state(admin.clone(), access::guard))
+        .with_state(admin)
+}

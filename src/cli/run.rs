@@ -1,0 +1,14 @@
+//! `sfrelay run`
+
+use super::{Global, stop_signal};
+use crate::{
+    relay::{self, Relay},
+    telemetry,
+};
+
+pub async fn run(global: &Global) -> anyhow::Result<()> {
+    let stop = stop_signal()?;
+    let config = relay::load_config(&global.config)?;
+    telemetry::start_logging(config.telemetry.log_format, "info");
+    Ok(Relay::bind(config).await?.run(Some(global.config.clone()), stop).await?)
+}

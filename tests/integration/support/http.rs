@@ -1,0 +1,25 @@
+//! Blocking HTTP calls, which give the status and the body.
+
+use reqwest::Method;
+use serde_json::Value;
+
+pub fn get(url: &str, headers: &[(&str, &str)]) -> (u16, String) {
+    send(Method::GET, url, headers, None)
+}
+
+pub fn post(url: &str, headers: &[(&str, &str)], body: &Value) -> (u16, String) {
+    send(Method::POST, url, headers, Some(body))
+}
+
+fn send(method: Method, url: &str, headers: &[(&str, &str)], body: Option<&Value>) -> (u16, String) {
+    let request = sfrelay::net::client().unwrap().request(method, url).timeout(super::PATIENCE);
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let request = body.into_iter().fold(request, |request, body| request.json(body));
+    let call = async {
+        let response = request.send().await.unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    };
+    // On a thread of its own, so that async tests may call this too.
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(call);
+    std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+}
