@@ -184,7 +184,9 @@ fn property((key, setting): &(String, Setting)) -> Option<(String, Secret)> {
     let (key, value) = (key.to_ascii_lowercase(), setting.required().secret()?);
     if let Some(reason) = refusal(&key, &value.expose().to_ascii_lowercase()) {
         setting.problem(reason);
-    } else if let Err(error) = ClientConfig::new().set(&key, value.expose()).create_native_config() {
+    } else if key != Kafka::OAUTH_EXTENSIONS
+        && let Err(error) = ClientConfig::new().set(&key, value.expose()).create_native_config()
+    {
         setting.problem(match error {
             KafkaError::ClientConfig(_, reason, ..) => {
                 format!(

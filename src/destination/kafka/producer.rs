@@ -158,6 +158,15 @@ impl Producer {
         self.inner.begin_transaction()
     }
 
+    /// Why the open transaction can only be aborted. Its records' reports say just "purged".
+    pub fn doom(&self) -> Option<Code> {
+        // Inside a transaction this always fails, and changes nothing.
+        match self.inner.begin_transaction() {
+            Err(KafkaError::Transaction(error)) if error.txn_requires_abort() => Some(error.code()),
+            _ => None,
+        }
+    }
+
     pub fn commit(&self, wanted: Wanted) -> Result<(), Obstacle> {
         // The last report is released just after we hear of it, and a commit that finds it sleeps 100 ms.
         let started = Instant::now();

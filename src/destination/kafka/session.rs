@@ -34,6 +34,8 @@ enum Setback {
     Rejected,
     /// Its batches were too large, and `batch_bytes` has shrunk.
     Shrunk,
+    /// An aborted transaction left the sequence numbers wrong. Aborting this one too resets them.
+    OutOfStep,
     Obstacle(Obstacle),
 }
 
@@ -111,15 +113,20 @@ impl Session {
 
     pub fn commit(&mut self, events: &[Arc<Event>], checkpoint: &[u8], wanted: Wanted) -> Vec<Outcome> {
         let mut outcomes = vec![Outcome::Unsent; events.len()];
-        match self.try_commit(events, checkpoint, &mut outcomes, wanted) {
+        let mut result = self.try_commit(events, checkpoint, &mut outcomes, wanted);
+        if matches!(result, Err(Setback::OutOfStep)) {
+            outcomes.fill(Outcome::Unsent);
+            result = self.try_commit(events, checkpoint, &mut outcomes, wanted);
+        }
+        match result {
             Ok(()) => {}
             Err(Setback::Rejected) => {
                 let aborted = outcomes.iter_mut().filter(|outcome| matches!(outcome, Outcome::Delivered(_)));
                 aborted.for_each(|outcome| *outcome = Outcome::Unsent);
             }
-            Err(Setback::Shrunk) => outcomes.fill(Outcome::Retry {
+            Err(Setback::Shrunk | Setback::OutOfStep) => outcomes.fill(Outcome::Retry {
                 after: Some(Duration::ZERO),
-                cause: faults::restarted("a batch was too large for its topic"),
+                cause: faults::restarted("the broker refused a batch's size or sequence"),
             }),
             Err(Setback::Obstacle(obstacle)) => {
                 self.routes = Routes::default();
@@ -147,11 +154,11 @@ impl Session {
             let reports = producer.send(iter::once(checkpoint::record(&cluster, checkpoint)), wanted);
             reports
                 .into_iter()
-                .try_for_each(|report| report.map(drop).map_err(|code| self.explain(&producer, code).into()))
+                .try_for_each(|report| report.map(drop).map_err(|code| self.explain(&producer, code)))
         });
         match produced {
             Ok(()) => producer.commit(wanted)?,
-            Err(Setback::Rejected) => producer.abort(wanted)?,
+            Err(Setback::Rejected | Setback::OutOfStep) => producer.abort(wanted)?,
             Err(setback) => {
                 // Otherwise consumers wait until the next recovery, or the transaction's timeout.
                 producer.abort(&|| false).ok();
@@ -206,7 +213,7 @@ impl Session {
                     self.batch_bytes /= 4;
                     return Err(Setback::Shrunk);
                 }
-                (Some(code), _) => return Err(self.explain(producer, code).into()),
+                (Some(code), _) => return Err(self.explain(producer, code)),
             }
         }
     }
@@ -233,12 +240,15 @@ impl Session {
         Ok(wave)
     }
 
-    fn explain(&self, producer: &Producer, code: Code) -> Obstacle {
-        let error = KafkaError::MessageProduction(code);
+    fn explain(&self, producer: &Producer, code: Code) -> Setback {
+        let error = match producer.doom() {
+            Some(Code::OutOfOrderSequenceNumber | Code::UnknownProducerId) => return Setback::OutOfStep,
+            doom => KafkaError::MessageProduction(doom.unwrap_or(code)),
+        };
         let Some((fatal, reason)) = producer.client().fatal_error() else {
-            return self.cluster.explain(&error);
+            return self.cluster.explain(&error).into();
         };
         let known = [KafkaError::Global(fatal), error].iter().find_map(faults::of_error);
-        known.unwrap_or_else(|| Obstacle::Down(faults::restarted(&reason)))
+        known.unwrap_or_else(|| Obstacle::Down(faults::restarted(&reason))).into()
     }
 }

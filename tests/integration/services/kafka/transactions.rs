@@ -27,7 +27,8 @@ async fn a_rejection_aborts_the_whole_transaction() {
     let outcomes = kafka.commit(&[order(0, 0), order(1, 1_500_000), order(2, 0)], b"3").await;
     assert_eq!(summary(&outcomes), ["unsent", "rejected kafka.too_large", "unsent"]);
     assert_eq!(topics.ids("Order__e"), [""; 0]);
-    assert_eq!(summary(&kafka.commit(&[order(0, 0), order(2, 0)], b"3").await), ["delivered"; 2]);
+    let outcomes = kafka.commit(&[order(0, 0), order(2, 0)], b"3").await;
+    assert_eq!(summary(&outcomes), ["delivered"; 2], "{outcomes:?}");
     assert_eq!(topics.ids("Order__e"), ["e0", "e2"]);
 }
 
