@@ -75,6 +75,8 @@ impl Cluster {
             ("socket.keepalive.enable", "true"),
             ("socket.nagle.disable", "true"),
             ("reconnect.backoff.max.ms", "2000"),
+            // The built-in OpenSSL does not know where this system keeps its authorities.
+            ("ssl.ca.location", "probe"),
             // The broker would create a topic without compaction or the chosen partitions.
             ("allow.auto.create.topics", "false"),
         ];
