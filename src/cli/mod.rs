@@ -3,6 +3,7 @@
 mod actions;
 mod completions;
 mod dead_letters;
+mod demo;
 mod erase;
 mod output;
 mod run;
@@ -69,6 +70,8 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Shows the relay at work, with a simulated org and local partners
+    Demo(demo::Args),
     /// Runs the relay. SIGTERM drains it; SIGHUP or a changed file reloads it
     Run,
     /// Shows topics, destinations, resyncs and allocation
@@ -100,6 +103,7 @@ impl Cli {
     pub async fn run(self) -> ExitCode {
         let global = &self.global;
         let result = match self.command {
+            Command::Demo(args) => demo::run(args).await,
             Command::Run => run::run(global).await,
             Command::Status(args) => status::run(global, args).await,
             Command::Tail(args) => tail::run(global, args).await,

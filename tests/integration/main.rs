@@ -1,6 +1,8 @@
 //! Tests of the whole product, in one binary to keep builds short.
 
 mod adapters;
+mod convergence;
+mod demo;
 mod running;
 mod services;
 mod simulator;

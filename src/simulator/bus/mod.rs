@@ -21,7 +21,7 @@ pub use transaction::{Announce, Transaction};
 
 use super::{
     Interrupt,
-    clock::{HOUR, Millis},
+    clock::{DAY, HOUR, Millis},
 };
 
 const RETENTION: Millis = 72 * HOUR;
@@ -83,11 +83,14 @@ pub struct Positions {
 impl Positions {
     const PER_MILLISECOND: u64 = 1_024;
     const RETAINED: u64 = RETENTION as u64 * Self::PER_MILLISECOND;
+    /// Room for the clock to be turned back.
+    const HEAD_START: Millis = 365 * DAY;
     /// 64 eras stay below 2^53, which JavaScript clients need.
     const ERA_BITS: u32 = 47;
 
     fn at(&self, time: Millis) -> u64 {
-        (self.era << Self::ERA_BITS) + (time - self.started).max(0) as u64 * Self::PER_MILLISECOND
+        (self.era << Self::ERA_BITS)
+            + (time - self.started + Self::HEAD_START).max(0) as u64 * Self::PER_MILLISECOND
     }
 
     pub fn next(&mut self, now: Millis) -> u64 {
