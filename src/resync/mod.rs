@@ -4,6 +4,7 @@
 //! journal's queue of single records, and `watch` checks that the user can view a channel's objects.
 
 mod bulk;
+mod check;
 mod deletes;
 mod job;
 mod pass;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
 
+pub use check::check;
 pub use job::{Need, require};
 pub use request::{Request, Scope, cancel, is_under_way};
 
