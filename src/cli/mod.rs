@@ -6,6 +6,7 @@ mod dead_letters;
 mod demo;
 mod erase;
 mod output;
+mod resync;
 mod run;
 mod simulate;
 mod status;
@@ -89,6 +90,8 @@ enum Command {
     /// Lists, retries or discards the events that a destination could not take
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
+    /// Reads a topic's records from the org again
+    Resync(resync::Args),
     /// Drops a removed destination's backlog, or an org's positions
     Forget(actions::Forget),
     /// Removes a record's or an event's data from the relay, and lists who received it
@@ -112,6 +115,7 @@ impl Cli {
             Command::Resume(args) => actions::resume(global, args).await,
             Command::Replay(args) => actions::replay(global, args).await,
             Command::DeadLetters(command) => dead_letters::run(global, command).await,
+            Command::Resync(args) => resync::run(global, args).await,
             Command::Forget(args) => actions::forget(global, args).await,
             Command::Erase(args) => erase::run(global, args).await,
             Command::Simulate(args) => simulate::run(args, global.json).await,

@@ -74,10 +74,11 @@ fn show(status: &Status) -> String {
         [to.name.clone(), to.kind.clone(), state, pending, seconds(to.lag_seconds), delivered, dead]
     });
     let resyncs =
-        section(["RESYNC", "OBJECT", "CAUSE", "STATE", "READ"], &status.resyncs, |resync, state| {
+        section(["RESYNC", "TOPIC", "OBJECT", "CAUSE", "STATE", "READ"], &status.resyncs, |resync, state| {
             let read =
                 resync.total.map_or(resync.read.to_string(), |total| format!("{} of {total}", resync.read));
             [
+                resync.id.clone(),
                 format!("{}{}", resync.org, resync.topic),
                 or_dash(resync.entity.as_ref()),
                 resync.cause.clone(),

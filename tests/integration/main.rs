@@ -3,6 +3,7 @@
 mod adapters;
 mod convergence;
 mod demo;
+mod resync;
 mod running;
 mod services;
 mod simulator;

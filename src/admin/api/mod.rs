@@ -4,6 +4,7 @@ mod dead_letters;
 mod destinations;
 mod erase;
 mod forget;
+mod resync;
 mod status;
 mod tail;
 mod trace;
@@ -16,6 +17,7 @@ pub use dead_letters::{DeadLetterPage, DiscardDeadLetters, ListDeadLetters, Retr
 pub use destinations::{Pause, Replay, Resume};
 pub use erase::Erase;
 pub use forget::Forget;
+pub use resync::{CancelResync, GetResync, Resync, ResyncProgress};
 pub use status::{GetOpenApi, GetStatus};
 pub use tail::Tail;
 pub use trace::{Leg, Trace};
@@ -34,6 +36,9 @@ pub(super) fn operations() -> Operations {
         .with::<ListDeadLetters>()
         .with::<RetryDeadLetters>()
         .with::<DiscardDeadLetters>()
+        .with::<Resync>()
+        .with::<GetResync>()
+        .with::<CancelResync>()
         .with::<Forget>()
         .with::<Erase>()
         .with::<GetOpenApi>()

@@ -4,6 +4,7 @@
 
 pub mod adapter;
 pub mod bus;
+pub mod consumer;
 pub mod http;
 pub mod kafka;
 pub mod partner;

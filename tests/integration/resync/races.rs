@@ -1,0 +1,140 @@
+//! Reading beside the live stream, and through kills.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use super::*;
+
+fn small_org(records: usize) -> Simulator {
+    let org = Simulator::start();
+    org.define_object("Pin__c", json!({"Name": "text", "Note__c": "text"}));
+    org.preload("Pin__c", records);
+    org.advance(HOUR);
+    org
+}
+
+const PINS: &str = "/data/Pin__ChangeEvent";
+
+#[test]
+fn a_late_commit_behind_the_rows_already_read_is_not_missed() {
+    let org = Simulator::start();
+    let mut relay = streaming(&org, json!([ACCOUNTS]));
+    let ids: Vec<_> = (0..6).map(|_| account(&org, "Birch")).collect();
+    relay.wait_for_events(6);
+    org.configure(|settings| settings.page_size = 2);
+    let stalled = stall(&org, Call::Query, 2);
+    outage(&mut relay, &org, || ids.iter().for_each(|id| org.update(id, json!({"Phone": "missed"}))));
+    stalled();
+    let late = Transaction::new().stamped_ago(FOUR_DAYS + Duration::from_mins(5));
+    let late = late.update(&ids[0], json!({"Fax": "late"})).update(&ids[5], json!({"Fax": "late"}));
+    org.commit(late.create("Account", json!({"Name": "Late"})));
+    drop(stalled);
+    converge(&relay, &org, "Account");
+}
+
+#[test]
+fn a_row_never_lands_on_a_change_made_after_its_read() {
+    for (records, call, skipped) in [(2, Call::Query, 1), (10_001, Call::BulkResults, 0)] {
+        let org = small_org(records);
+        let ids: Vec<_> = org.records("Pin__c").into_keys().take(2).collect();
+        let stalled = stall(&org, call, skipped);
+        let relay = snapshot(&org, PINS);
+        stalled();
+        org.commit(Transaction::new().update(&ids[0], json!({"Note__c": "newer"})).delete(&ids[1]));
+        relay.wait_for_events(2);
+        drop(stalled);
+        converge(&relay, &org, "Pin__c");
+        let synced = changes(&relay, "synced");
+        let notes = synced.iter().filter(|event| event["subject"] == ids[0]);
+        assert_eq!(notes.map(|event| &event["data"]["fields"]["Note__c"]).collect::<Vec<_>>(), ["newer"]);
+        assert!(!subjects(&synced).contains(&ids[1].as_str()));
+    }
+}
+
+#[test]
+fn five_thousand_records_with_one_stamp_survive_a_kill_after_the_first_page() {
+    let org = small_org(5000);
+    let stalled = stall(&org, Call::Query, 2);
+    let mut relay = snapshot(&org, PINS);
+    stalled();
+    relay.restart();
+    drop(stalled);
+    assert_eq!(notice(&relay, "resync.completed")["records"], 5000);
+    converge(&relay, &org, "Pin__c");
+    assert_eq!(relay.status()["journal"]["events"], 5003, "no row is journaled twice");
+}
+
+#[test]
+fn a_bulk_job_goes_on_from_its_page_after_a_kill() {
+    let org = small_org(10_001);
+    org.configure(|settings| (settings.bulk_page_size, settings.bulk_polls) = (4000, 2));
+    let stalled = stall(&org, Call::BulkResults, 1);
+    let mut relay = snapshot(&org, PINS);
+    stalled();
+    relay.restart();
+    drop(stalled);
+    assert_eq!(notice(&relay, "resync.completed")["records"], 10_001);
+    converge(&relay, &org, "Pin__c");
+    let calls = [Call::BulkCreate, Call::BulkResults, Call::BulkEnd, Call::Query].map(|call| org.calls(call));
+    assert_eq!(calls, [1, 4, 1, 1]);
+}
+
+#[test]
+fn a_record_that_never_rests_is_read_while_intake_is_held() {
+    let org = Simulator::start();
+    let id = account(&org, "Restless");
+    let relay = streaming(&org, json!([ACCOUNTS]));
+    let (is_restless, mut count) = (Arc::new(AtomicBool::new(true)), 0);
+    let (hook_is_restless, hook_id, status_url) =
+        (is_restless.clone(), id.clone(), format!("{}/api/status", relay.admin_url));
+    // Each reply waits until the relay has a newer change, or plainly takes none.
+    org.before_reply(Call::Query, ALWAYS, move |org| {
+        let head = || {
+            serde_json::from_str::<Value>(&crate::support::http::get(&status_url, &[]).1).unwrap()["journal"]
+                ["head"]
+                .clone()
+        };
+        if hook_is_restless.load(Relaxed) {
+            let (before, began) = (head(), std::time::Instant::now());
+            count += 1;
+            org.update(&hook_id, json!({"Phone": count.to_string()}));
+            while head() == before && began.elapsed() < Duration::from_secs(3) {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
+    });
+    org.commit(Transaction::new().update(&id, json!({"Fax": "1"})).announce(Announce::Gap));
+    until("it is read", || changes(&relay, "synced").pop());
+    is_restless.store(false, Relaxed);
+    converge(&relay, &org, "Account");
+    assert!(org.calls(Call::Query) <= 3);
+}
+
+#[test]
+fn a_change_that_a_new_stream_misses_is_caught_by_the_last_pass() {
+    let org = small_org(3);
+    org.configure(|settings| settings.silent = true);
+    let relay = snapshot(&org, PINS);
+    relay.wait_for_events(3);
+    assert_eq!(problem(&relay, "resync.stream_unanswered")["state"], "waiting");
+    let ids: Vec<_> = org.records("Pin__c").into_keys().collect();
+    let missed = Transaction::new().update(&ids[0], json!({"Note__c": "missed"})).delete(&ids[1]);
+    org.commit(missed.announce(Announce::Nothing));
+    org.configure(|settings| settings.silent = false);
+    converge(&relay, &org, "Pin__c");
+    assert_eq!(
+        (notice(&relay, "resync.completed")["records"].clone(), relay.notices("resync.started").len()),
+        (json!(5), 1)
+    );
+}
+
+#[test]
+fn plain_queries_take_over_when_bulk_fails() {
+    let org = small_org(10_001);
+    org.configure(|settings| settings.bulk_jobs_fail = true);
+    let relay = snapshot(&org, PINS);
+    assert_eq!(notice(&relay, "resync.completed")["records"], 10_001);
+    assert_eq!((org.calls(Call::BulkCreate), org.calls(Call::BulkResults)), (1, 0));
+}
