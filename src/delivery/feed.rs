@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Job, window::Lane, worker::Worker};
 use crate::{
-    event::{Answer, Event, Notice, Offset, Result, Sequence, Time},
+    event::{Action, Answer, Event, Notice, Offset, Result, Sequence, Time},
     health::State,
     journal::{DeadLetter, Head, Reread},
     share::{Share, View},
@@ -233,6 +233,7 @@ impl Worker {
                     id: record.id.to_owned(),
                     audience,
                     overtaken: 0,
+                    was_deleted: record.action == Action::Deleted,
                 });
             }
             if stale.is_some() || view == View::Nothing {

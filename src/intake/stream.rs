@@ -157,10 +157,10 @@ impl Stream<'_> {
             Decoded::Event { event, business_key } => {
                 commit.append(Entry { alias: business_key, ..event.into() });
             }
-            Decoded::Changes { events, incomplete } => {
+            Decoded::Changes { events, incomplete, was_deleted } => {
                 let keep = self.intake.feed.config().keep_records;
                 for event in events {
-                    commit.append(Entry { incomplete, keep, ..event.into() });
+                    commit.append(Entry { incomplete, was_deleted, keep, ..event.into() });
                 }
             }
             Decoded::Unnamed { entity, time, overflow } => {

@@ -14,6 +14,8 @@ pub struct Entry {
     pub read: Option<Read>,
     /// Its record must be read again, as after a gap or a diff.
     pub incomplete: bool,
+    /// It is the gap of a delete. See [`Reread::was_deleted`].
+    pub was_deleted: bool,
     /// Its topic keeps records.
     pub keep: bool,
     /// The payload that an `undecodable` notice is about.
@@ -22,7 +24,7 @@ pub struct Entry {
 
 impl From<Event> for Entry {
     fn from(event: Event) -> Self {
-        Self { event, alias: None, read: None, incomplete: false, keep: false, raw: None }
+        Self { event, alias: None, read: None, incomplete: false, was_deleted: false, keep: false, raw: None }
     }
 }
 

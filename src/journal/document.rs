@@ -119,6 +119,9 @@ pub struct Reread {
     pub audience: Option<String>,
     /// How many reads of it a newer change has overtaken.
     pub overtaken: u32,
+    /// Salesforce has said that it was deleted, so that is what its absence means.
+    #[serde(default)]
+    pub was_deleted: bool,
 }
 
 impl Document for Reread {

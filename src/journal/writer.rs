@@ -110,7 +110,7 @@ impl Writer {
             let keys = Keys::of(&entry);
             if let (Some(read), Some(record)) = (entry.read, keys.record) {
                 if index.has_after(store, record, read.since)? {
-                    commit.rereads.extend(reread(&entry.event, read.overtaken + 1));
+                    commit.rereads.extend(reread(&entry, read.overtaken + 1));
                     committed.overtaken += 1;
                     continue;
                 }
@@ -120,7 +120,7 @@ impl Writer {
             }
             let is_in_doubt = entry.keep && !keeper.apply(&mut entry, self.head.last.next())?;
             if entry.incomplete || is_in_doubt {
-                commit.rereads.extend(reread(&entry.event, 0));
+                commit.rereads.extend(reread(&entry, 0));
             }
             self.append(entry, &keys, index, now);
             committed.appended += 1;
@@ -199,7 +199,7 @@ impl Keys {
     }
 }
 
-fn reread(event: &Event, overtaken: u32) -> Option<Reread> {
+fn reread(Entry { event, was_deleted, .. }: &Entry, overtaken: u32) -> Option<Reread> {
     let record = event.record()?;
     Some(Reread {
         topic: event.class.topic.clone(),
@@ -207,5 +207,6 @@ fn reread(event: &Event, overtaken: u32) -> Option<Reread> {
         id: record.id.to_owned(),
         audience: event.audience.clone(),
         overtaken,
+        was_deleted: *was_deleted,
     })
 }

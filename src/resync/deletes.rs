@@ -58,8 +58,7 @@ impl Pass {
             for (id, time) in records {
                 match stamps.get(id) {
                     // The query has dealt with it, whether it is in the Recycle Bin or back from there.
-                    Some(stamp)
-                        if *stamp >= self.job.deleted_since && self.job.cause != Cause::LateDeletes => {}
+                    Some(Some(stamp)) if self.has_queried(*stamp) => {}
                     Some(_) => reader.reread(&mut commit, &self.job, id.clone()),
                     // It is gone for good, so no change can overtake this.
                     None if !object.is_filtered() => {
@@ -87,6 +86,11 @@ impl Pass {
             self.late_deletes(log.settled.max(log.from)).save(&mut commit);
         }
         self.save(commit, Stage::Closing).await
+    }
+
+    /// Queries take their bounds in whole seconds.
+    fn has_queried(&self, stamp: Time) -> bool {
+        self.job.cause != Cause::LateDeletes && self.job.deleted_since < Some(stamp + Duration::from_secs(1))
     }
 
     fn lose_deletes(&self, commit: &mut Commit, from: Time, to: Time, reason: String) {

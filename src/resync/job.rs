@@ -1,6 +1,6 @@
 //! A resync as the journal stores it, from the commit that reveals the need to the one that ends it.
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -114,8 +114,8 @@ pub struct Job {
     /// An object, or a monitoring event. A job without one is first split into one for each.
     pub entity: Option<String>,
     pub to: Option<String>,
-    /// Only these records are still to be read, if there are any.
-    pub ids: BTreeSet<String>,
+    /// Only these records are still to be read, if there are any. Each says whether it was deleted.
+    pub ids: BTreeMap<String, bool>,
     /// `None` reads every record.
     pub changed_since: Option<Time>,
     /// `None` reports no deletes.
@@ -183,7 +183,7 @@ impl Job {
             created: Time::now(),
             entity: None,
             to: None,
-            ids: BTreeSet::new(),
+            ids: BTreeMap::new(),
             changed_since: None,
             deleted_since: None,
             until: Time::now(),
@@ -264,7 +264,9 @@ impl Job {
         self.deleted_since = self.deleted_since.into_iter().chain(other.deleted_since).min();
         self.until = self.until.max(other.until);
         let is_whole = self.ids.is_empty() || other.ids.is_empty();
-        self.ids.extend(other.ids.iter().cloned());
+        for (id, was_deleted) in &other.ids {
+            *self.ids.entry(id.clone()).or_default() |= was_deleted;
+        }
         if is_whole || self.ids.len() > MAX_IDS {
             self.ids.clear();
         }
@@ -294,7 +296,7 @@ mod tests {
     #[test]
     fn too_many_single_records_become_the_whole_object() {
         let repair = |ids: std::ops::Range<usize>| Job {
-            ids: ids.map(|id| id.to_string()).collect(),
+            ids: ids.map(|id| (id.to_string(), false)).collect(),
             ..job(Cause::Repair)
         };
         let mut first = repair(0..2);

@@ -4,6 +4,7 @@
 //! journal's queue of single records, and `watch` checks that the user can view a channel's objects.
 
 mod bulk;
+mod by_id;
 mod check;
 mod deletes;
 mod job;

@@ -12,7 +12,7 @@ use crate::{
     intake::Flow,
     journal::Commit,
     salesforce::{
-        Refusal,
+        Policy, Refusal,
         records::{Object, Selection, entity_of},
     },
 };
@@ -39,7 +39,9 @@ impl Pass {
             match self.step().await {
                 Ok(()) => patience = Patience::default(),
                 Err(refusal) => {
-                    self.reader.forget(self.entity());
+                    if refusal.policy == Policy::Blocked {
+                        self.reader.forget(self.entity());
+                    }
                     patience.bear(&self.reader.org, &self.line, refusal).await;
                 }
             }
@@ -176,12 +178,15 @@ impl Pass {
         let reader = self.reader.clone();
         reader.let_stream_catch_up(&self.line).await;
         let (object, head) = reader.object(self.entity()).await?;
-        let ids = self.job.ids.iter().map(String::as_str).filter(|id| object.could_have(id));
-        let ids: Vec<_> = ids.take(Object::MAX_IDS).collect();
-        let page = reader.read_ids(&object, &ids).await?;
-        let last = ids.last().map(|&id| id.to_owned());
-        self.job.ids.retain(|id| object.could_have(id) && Some(id) > last.as_ref());
+        let ids = self.job.ids.iter().filter(|(id, _)| object.could_have(id)).take(Object::MAX_IDS);
+        let ids: Vec<_> = ids.map(|(id, was_deleted)| (id.as_str(), *was_deleted)).collect();
+        let (page, purged) = reader.read_ids(&object, &ids).await?;
+        let last = ids.last().map(|&(id, _)| id.to_owned());
+        self.job.ids.retain(|id, _| object.could_have(id) && Some(id) > last.as_ref());
         let mut commit = Commit::default();
+        for event in purged {
+            commit.append(reader.entry(event, &self.job.to, None));
+        }
         reader.add_page(&mut commit, &mut self.job, page, head);
         self.save(commit, if self.job.ids.is_empty() { Stage::Done } else { Stage::New }).await
     }

@@ -101,7 +101,7 @@ impl Reader {
     pub fn reread(&self, commit: &mut Commit, job: &Job, id: String) {
         let (topic, entity, audience) =
             (self.topic.clone(), job.entity.clone().unwrap_or_default(), job.to.clone());
-        commit.reread(Reread { topic, entity, id, audience, overtaken: 0 });
+        commit.reread(Reread { topic, entity, id, audience, overtaken: 0, was_deleted: false });
     }
 
     /// Waits out the stream's backlog, whose older changes would land on top of what is read now.

@@ -1,6 +1,6 @@
 //! Drains the journal's queue of single records: gaps, diffs, overtaken rows and unknown kept records.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
@@ -9,13 +9,9 @@ use super::{
     reader::{Pace, Patience, Reader},
 };
 use crate::{
-    event::Time,
     health::{Part, ResyncFacts, State},
     journal::{Commit, Read, Reread},
-    salesforce::{
-        Policy, Refusal,
-        records::{Object, Page, Selection},
-    },
+    salesforce::{Policy, Refusal, records::Object},
 };
 
 /// Lets the records of one transaction gather.
@@ -79,6 +75,7 @@ impl Batch {
         for (name, reread) in queue.into_iter().filter(|(_, reread)| reread.entity == entity) {
             if let Some(known) = records.get_mut(&reread.id) {
                 known.overtaken = known.overtaken.max(reread.overtaken);
+                known.was_deleted |= reread.was_deleted;
                 known.audience.take_if(|audience| Some(&*audience) != reread.audience.as_ref());
             } else if records.len() < Object::MAX_IDS {
                 records.insert(reread.id.clone(), reread);
@@ -95,7 +92,7 @@ impl Batch {
         reader.let_stream_catch_up(line).await;
         let is_restless = self.records.values().any(|record| record.overtaken >= RESTLESS_AFTER);
         let hold = if is_restless { Some(reader.feed.hold().await?) } else { None };
-        let mut commit = match self.read(reader).await.inspect_err(|_| reader.forget(&self.entity)) {
+        let mut commit = match self.read(reader).await {
             Err(Refusal { policy: Policy::Blocked, .. }) => self.set_aside(reader),
             commit => commit?,
         };
@@ -111,14 +108,15 @@ impl Batch {
 
     async fn read(&self, reader: &Reader) -> Result<Commit, Refusal> {
         let (object, head) = reader.object(&self.entity).await?;
-        let page =
-            reader.read_ids(&object, &self.records.keys().map(String::as_str).collect::<Vec<_>>()).await?;
+        let ids: Vec<_> =
+            self.records.values().map(|record| (record.id.as_str(), record.was_deleted)).collect();
+        let (page, purged) = reader.read_ids(&object, &ids).await?;
         let (mut commit, read) = (Commit::default(), reader.read_since(head));
-        for event in page.events {
-            if let Some(Reread { audience, overtaken, .. }) =
-                event.subject.as_ref().and_then(|id| self.records.get(id))
-            {
-                commit.append(reader.entry(event, audience, Some(Read { overtaken: *overtaken, ..read })));
+        let events = page.events.into_iter().map(|event| (event, Some(read)));
+        for (event, read) in events.chain(purged.into_iter().map(|event| (event, None))) {
+            if let Some(record) = event.subject.as_ref().and_then(|id| self.records.get(id)) {
+                let read = read.map(|read| Read { overtaken: record.overtaken, ..read });
+                commit.append(reader.entry(event, &record.audience, read));
             }
         }
         for record in page.moved.iter().filter_map(|id| self.records.get(id)) {
@@ -130,7 +128,7 @@ impl Batch {
     /// Makes jobs of them, which show what blocks them and leave the queue to the channel's other objects.
     fn set_aside(&self, reader: &Reader) -> Commit {
         let (mut jobs, now) = (IndexMap::new(), reader.org.rest.now());
-        for Reread { id, audience, .. } in self.records.values() {
+        for Reread { id, audience, was_deleted, .. } in self.records.values() {
             let job = jobs.entry(audience).or_insert_with(|| Job {
                 entity: Some(self.entity.clone()),
                 to: audience.clone(),
@@ -138,35 +136,10 @@ impl Batch {
                 until: now,
                 ..Job::new(&reader.topic, Cause::Repair)
             });
-            job.ids.insert(id.clone());
+            job.ids.insert(id.clone(), *was_deleted);
         }
         let mut commit = Commit::default();
         jobs.values().for_each(|job| job.save(&mut commit));
         commit
-    }
-}
-
-impl Reader {
-    /// Those of at most [`Object::MAX_IDS`] records that exist or are known to be deleted.
-    pub async fn read_ids(&self, object: &Object, ids: &[&str]) -> Result<Page, Refusal> {
-        let mut all = Page { next: (!ids.is_empty()).then(String::new), ..Page::default() };
-        while let Some(after) = all.next.take() {
-            let page = object.page(Selection::Ids(ids), &after).await?;
-            all.events.extend(page.events);
-            all.moved.extend(page.moved);
-            all.next = page.next.filter(|_| all.events.len() + all.moved.len() < ids.len());
-        }
-        let found: HashSet<_> = all.events.iter().filter_map(|event| event.subject.as_deref()).collect();
-        let mut absent: HashSet<_> = ids.iter().copied().filter(|id| !found.contains(id)).collect();
-        // Absence is not deletion: only the log can tell. Behind a filter, not even that.
-        let (mut from, now) = (Time::default(), self.org.rest.now());
-        while !absent.is_empty() && !object.is_filtered() && object.can_be_deleted() && from < now {
-            let Some(log) = object.delete_log(from, now).await? else { break };
-            for (id, time) in log.records.iter().filter(|(id, _)| absent.remove(id.as_str())) {
-                all.events.push(object.deleted_event(id, *time)?);
-            }
-            from = log.to;
-        }
-        Ok(all)
     }
 }

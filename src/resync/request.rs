@@ -62,7 +62,10 @@ impl Request {
                         "An ID has 15 or 18 letters and digits.",
                     );
                 }
-                Ok(Self(Job { ids: ids.into_iter().filter_map(full_record_id).collect(), ..job }))
+                Ok(Self(Job {
+                    ids: ids.into_iter().filter_map(|id| Some((full_record_id(id)?, false))).collect(),
+                    ..job
+                }))
             }
         }
     }

@@ -56,8 +56,9 @@ impl Pass {
         let (storage, mut slice) = (self.storage().await?, SLICE);
         let end = self.reader.org.rest.now() + Duration::from_secs(2);
         while from < end {
-            let to = end.min(from + slice);
+            let (to, read) = (end.min(from + slice), self.job.read);
             match self.read_slice(&storage, from, to).await {
+                Ok(()) if self.job.read == read => (from, slice) = (to, slice * 2),
                 Ok(()) => (from, slice) = (to, SLICE.min(slice * 2)),
                 // A shorter slice gets by with no cursor, and within the time allowed for a query.
                 Err(Refusal { policy: Policy::Retry | Policy::LogIn, .. })

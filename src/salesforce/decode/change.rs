@@ -52,7 +52,11 @@ impl Decoder {
                 ..Event::new(class.clone(), event_id, header.time, data(header.entity, id, &self.json))
             }
         });
-        Ok(Decoded::Changes { events: events.collect(), incomplete: has_diffs || action == Action::Gap })
+        Ok(Decoded::Changes {
+            events: events.collect(),
+            incomplete: has_diffs || action == Action::Gap,
+            was_deleted: header.change_type == "GAP_DELETE",
+        })
     }
 
     /// A record that was read from the org: `synced` with one cell for each field, or else `deleted`.

@@ -42,8 +42,8 @@ pub enum Decoded {
     /// A platform or monitoring event. `business_key` stands for its `dedupe_by` values.
     Event { event: Event, business_key: Option<String> },
     /// One event for each record, so at least one. `incomplete` marks a gap or a diff, after which
-    /// the records must be read.
-    Changes { events: Vec<Event>, incomplete: bool },
+    /// the records must be read, and `was_deleted` the gap of a delete.
+    Changes { events: Vec<Event>, incomplete: bool, was_deleted: bool },
     /// An overflow or wildcard event, which does not say which records changed.
     Unnamed { entity: String, time: Time, overflow: bool },
 }

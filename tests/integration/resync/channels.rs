@@ -137,3 +137,19 @@ fn an_event_channel_announces_the_loss_of_its_custom_events() {
     outage(&mut relay, &org, || org.publish("/event/Order__e", json!({})));
     assert!(notice(&relay, "loss")["reason"].as_str().unwrap().contains("Order__e"));
 }
+
+#[test]
+fn behind_a_filter_the_gap_of_a_delete_is_believed_only_if_the_record_is_purged() {
+    let org = Simulator::start();
+    org.define_channel(ENERGY, [Member::new("Account").filter("Industry = 'Energy'")]);
+    let mut relay = streaming(&org, json!([ENERGY]));
+    let [purged, other] = ["Energy", "Retail"].map(|industry| in_industry(&org, industry));
+    relay.wait_for_events(1);
+    relay.stop();
+    org.commit(Transaction::new().delete(&purged).delete(&other).announce(Announce::Gap));
+    org.undelete(&other);
+    org.empty_recycle_bin();
+    relay.restart();
+    until("the delete arrives", || changes(&relay, "deleted").pop());
+    assert_eq!(subjects(&changes(&relay, "deleted")), [&purged]);
+}

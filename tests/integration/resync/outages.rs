@@ -182,3 +182,14 @@ fn kept_records_are_patched_again_once_the_outage_is_healed() {
     }
     assert_eq!(org.calls(Call::Rows), calls);
 }
+
+#[test]
+fn a_storage_object_without_events_is_announced_as_a_possible_loss() {
+    let org = Simulator::start();
+    let mut relay = streaming(&org, json!(["/event/LoginEventStream"]));
+    outage(&mut relay, &org, || ());
+    assert!(notice(&relay, "loss")["reason"].as_str().unwrap().contains("storage is off"));
+    let calls = org.calls(Call::Query);
+    relay.ask(&["resync", "prod", "/event/LoginEventStream", "--since", "2001-01-01T00:00:00Z"]);
+    assert!(org.calls(Call::Query) - calls < 40, "empty years cost few calls");
+}

@@ -15,6 +15,13 @@ fn small_org(records: usize) -> Simulator {
     org
 }
 
+/// How many rows the journal has taken in the end. A kill can repeat a delivery, but under the same `sequence`.
+fn journaled(relay: &Relay) -> usize {
+    notice(relay, "resync.completed");
+    let synced = changes(relay, "synced");
+    synced.iter().map(|event| &event["sequence"]).collect::<std::collections::HashSet<_>>().len()
+}
+
 const PINS: &str = "/data/Pin__ChangeEvent";
 
 #[test]
@@ -63,7 +70,7 @@ fn five_thousand_records_with_one_stamp_survive_a_kill_after_the_first_page() {
     drop(stalled);
     assert_eq!(notice(&relay, "resync.completed")["records"], 5000);
     converge(&relay, &org, "Pin__c");
-    assert_eq!(relay.status()["journal"]["events"], 5003, "no row is journaled twice");
+    assert_eq!(journaled(&relay), 5000);
 }
 
 #[test]
@@ -82,6 +89,21 @@ fn a_bulk_job_goes_on_from_its_page_after_a_kill() {
 }
 
 #[test]
+fn a_kill_in_the_middle_of_a_bulk_page_neither_loses_nor_repeats_a_row() {
+    let org = Simulator::start();
+    org.preload("Truck__c", 10_001);
+    org.advance(HOUR);
+    let mut relay = snapshot(&org, TRUCKS);
+    until("a row is journaled", || {
+        (relay.status()["resyncs"][0]["read"].as_u64() > Some(0) || !changes(&relay, "synced").is_empty())
+            .then_some(())
+    });
+    relay.restart();
+    assert_eq!(journaled(&relay), 10_001);
+    assert_eq!(subjects(&changes(&relay, "synced")).len(), 10_001);
+}
+
+#[test]
 fn a_record_that_never_rests_is_read_while_intake_is_held() {
     let org = Simulator::start();
     let id = account(&org, "Restless");
@@ -91,16 +113,16 @@ fn a_record_that_never_rests_is_read_while_intake_is_held() {
         (is_restless.clone(), id.clone(), format!("{}/api/status", relay.admin_url));
     // Each reply waits until the relay has a newer change, or plainly takes none.
     org.before_reply(Call::Query, ALWAYS, move |org| {
-        let head = || {
-            serde_json::from_str::<Value>(&crate::support::http::get(&status_url, &[]).1).unwrap()["journal"]
-                ["head"]
+        let received = || {
+            serde_json::from_str::<Value>(&crate::support::http::get(&status_url, &[]).1).unwrap()["topics"]
+                [0]["received"]
                 .clone()
         };
         if hook_is_restless.load(Relaxed) {
-            let (before, began) = (head(), std::time::Instant::now());
+            let (before, began) = (received(), std::time::Instant::now());
             count += 1;
             org.update(&hook_id, json!({"Phone": count.to_string()}));
-            while head() == before && began.elapsed() < Duration::from_secs(3) {
+            while received() == before && began.elapsed() < Duration::from_secs(3) {
                 std::thread::sleep(Duration::from_millis(20));
             }
         }
@@ -109,7 +131,7 @@ fn a_record_that_never_rests_is_read_while_intake_is_held() {
     until("it is read", || changes(&relay, "synced").pop());
     is_restless.store(false, Relaxed);
     converge(&relay, &org, "Account");
-    assert!(org.calls(Call::Query) <= 3);
+    assert_eq!(org.calls(Call::Query), 3);
 }
 
 #[test]

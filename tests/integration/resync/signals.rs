@@ -41,6 +41,8 @@ fn a_gap_is_followed_by_deleted_even_if_the_record_is_purged() {
     relay.stop();
     org.commit(Transaction::new().delete(&purged).announce(Announce::Gap));
     org.empty_recycle_bin();
+    org.advance(HOUR);
+    org.purge_delete_log();
     org.commit(Transaction::new().delete(&deleted).announce(Announce::Gap));
     relay.restart();
     converge(&relay, &org, "Account");
@@ -60,6 +62,7 @@ fn events_that_name_no_record_are_covered_by_a_resync() {
         org.advance(HOUR);
         account(&org, "Recent");
         org.delete(org.records("Account").keys().last().unwrap());
+        relay.wait_for_events(5);
         org.commit(
             Transaction::new().update(&updated, json!({"Phone": "1"})).delete(&deleted).announce(announce),
         );

@@ -88,7 +88,7 @@ fn each_record_of_each_change_has_its_own_lasting_id() {
 fn gaps_and_unknown_types_ask_for_a_read() {
     for change_type in ["GAP_UPDATE", "SNAPSHOT"] {
         let decoded = account(change_type, json!({}), json!({"Phone": "1"}));
-        let Decoded::Changes { events, incomplete: true } = decoded else { panic!("{decoded:?}") };
+        let Decoded::Changes { events, incomplete: true, .. } = decoded else { panic!("{decoded:?}") };
         assert_eq!(events[0].class.event_type, "com.salesforce.change.Account.gap");
         assert_eq!(data(&events[0])["fields"], json!({}));
     }
@@ -98,7 +98,7 @@ fn gaps_and_unknown_types_ask_for_a_read() {
 fn a_merged_change_too_large_to_split_becomes_gaps() {
     let header = json!({"recordIds": vec![ID; 1000], "changedFields": ["0x20"]});
     let decoded = account("UPDATE", header, json!({"Description": "x".repeat(100_000)}));
-    let Decoded::Changes { events, incomplete: true } = decoded else { panic!("complete") };
+    let Decoded::Changes { events, incomplete: true, .. } = decoded else { panic!("complete") };
     assert!(events.len() == 1000 && events.iter().all(|event| event.data.len() < 300));
 }
 
