@@ -57,18 +57,21 @@ fn events_that_name_no_record_are_covered_by_a_resync() {
         (Announce::Corrupt, "undecodable", 1),
     ] {
         let org = Simulator::start();
-        let relay = streaming(&org, json!([ACCOUNTS]));
         let [_, updated, deleted] = ["Untouched", "Updated", "Deleted"].map(|name| account(&org, name));
         org.advance(HOUR);
-        account(&org, "Recent");
-        org.delete(org.records("Account").keys().last().unwrap());
-        relay.wait_for_events(5);
+        let relay = snapshot(&org, ACCOUNTS);
+        notice(&relay, "resync.completed");
+        relay.wait_for_streams();
+        let before = changes(&relay, "synced").len();
         org.commit(
             Transaction::new().update(&updated, json!({"Phone": "1"})).delete(&deleted).announce(announce),
         );
-        assert_eq!(notice(&relay, "resync.completed")["cause"], cause);
+        assert_eq!(
+            until(cause, || relay.notices("resync.completed").get(1).cloned())["data"]["cause"],
+            cause
+        );
         converge(&relay, &org, "Account");
-        assert_eq!(subjects(&changes(&relay, "synced")).len(), synced, "{cause}");
+        assert_eq!(subjects(&changes(&relay, "synced")[before..]).len(), synced, "{cause}");
     }
 }
 
