@@ -20,3 +20,5 @@ pub mod salesforce;
 pub mod share;
 pub mod simulator;
 pub mod telemetry;
+pub mod allocation;
+pub mod receipts;

@@ -62,6 +62,10 @@ impl Feed {
         Ok(guard)
     }
 
+    pub(super) fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
     pub(super) async fn pass(&self) -> OwnedMutexGuard<()> {
         self.0.gate.clone().lock_owned().await
     }

@@ -32,6 +32,7 @@ use self::{
     versions::Versions,
 };
 use crate::{
+    allocation::Allocation,
     config::{self, OnLostPosition, TopicStart},
     event::{Fault, Notice, Result, Time, Topic, backoff, topic_key},
     health::{Health, Part, State, TopicFacts},
@@ -53,8 +54,9 @@ pub struct Intake {
     org: String,
     config: watch::Receiver<Arc<config::Org>>,
     pubsub: PubSub,
-    journal: Journal,
+    allocation: Allocation,
     feed: Feed,
+    journal: Journal,
     part: Part<TopicFacts>,
     /// The position as it is on disk.
     stored: Mutex<Option<Position>>,
@@ -71,14 +73,15 @@ impl Intake {
         org: &str,
         config: watch::Receiver<Arc<config::Org>>,
         pubsub: PubSub,
-        journal: Journal,
+        allocation: Allocation,
         feed: Feed,
         health: &Health,
     ) -> Self {
         let facts =
             TopicFacts { org: org.to_owned(), topic: feed.config().name.clone(), ..TopicFacts::default() };
         let part = health.topics.add(State::Connecting, facts);
-        Self { org: org.to_owned(), config, pubsub, journal, feed, part, stored: Mutex::default() }
+        let journal = feed.journal().clone();
+Self { org: org.to_owned(), config, pubsub, allocation, journal, feed, part, stored: Mutex::default() }
     }
 
     pub async fn run(self, stop: CancellationToken) {
@@ -161,10 +164,12 @@ impl Intake {
         self.journal.commit(commit).await?;
         self.feed.confirm(&topic);
 
+        let (meter, patience) = (self.allocation.meter().await?, self.config.borrow().silence_timeout);
         Ok(Stream {
             intake: self,
+            meter,
             decoder: Decoder::new(topic.clone(), config.key.clone(), config.dedupe_by.clone()),
-            schemas: Schemas::new(self.pubsub.clone(), &config.name, self.config.borrow().silence_timeout),
+            schemas: Schemas::new(self.pubsub.clone(), &config.name, patience),
             tracker: Tracker::new(position),
             is_suspect: lessons.failure.as_ref().is_some_and(Refusal::is_silence),
             warning: versions.missing_field(config),

@@ -17,6 +17,7 @@ use super::{
     versions::Versions,
 };
 use crate::{
+    allocation::{Meter, Spent},
     event::{Fault, Notice, ReplayId, Result, Time, Topic},
     health::State,
     journal::{Commit, Committed, Entry},
@@ -43,6 +44,7 @@ pub struct Queued {
 
 pub struct Stream<'a> {
     pub intake: &'a Intake,
+    pub meter: &'a Meter,
     pub topic: Topic,
     pub decoder: Decoder,
     pub schemas: Schemas,
@@ -103,6 +105,7 @@ impl Stream<'_> {
     }
 
     async fn events(&mut self, commit: &mut Commit, events: Vec<ConsumerEvent>, now: Time) -> Flow {
+        self.meter.add(commit, Spent::Deliveries { topic: self.topic.name.clone() }, events.len(), now);
         let mut newest = None;
         let mut reviewed = None;
         for ConsumerEvent { event, replay_id } in events {

@@ -84,6 +84,13 @@ impl Document for Receipts {
     const KIND: &'static str = "receipts";
 }
 
+impl Receipts {
+    /// What the names in one destination's queue start with.
+    pub fn prefix(destination: &str) -> String {
+        format!("{destination} ")
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
     /// A UUID of its own, the same on every attempt to publish it.

@@ -3,6 +3,7 @@
 mod channel;
 pub mod decode;
 mod oauth;
+mod publisher;
 mod pubsub;
 pub mod records;
 mod refusal;
@@ -10,6 +11,7 @@ pub mod rest;
 mod session;
 
 pub use oauth::Token;
+pub use publisher::{FieldValue, MAX_PUBLISH_EVENTS, Outgoing, Publisher};
 pub use pubsub::{PubSub, Start, Subscription};
 pub use refusal::{Policy, Refusal};
 pub use session::{Custody, Session};
