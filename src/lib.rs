@@ -22,3 +22,4 @@ pub mod simulator;
 pub mod telemetry;
 pub mod allocation;
 pub mod receipts;
+pub mod check;

@@ -9,6 +9,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::{Mutex, OnceCell};
 
 pub use meter::{Meter, Spent};
+pub use report::{spent, unknown};
 
 use self::meter::{DAY, HOUR};
 use crate::{
@@ -20,6 +21,8 @@ use crate::{
     },
 };
 
+/// Its name in `/limits`.
+pub const DELIVERIES_LIMIT: &str = "DailyDeliveredPlatformEvents";
 /// `/limits` lags by up to five minutes, and each call counts against the org's API quota.
 const READ_EVERY: Duration = Duration::from_mins(10);
 /// A Developer Edition org's, the lowest there is.
@@ -120,7 +123,7 @@ impl Allocation {
                 let gauge = |name: &str, ours| limits.get(name).map(|limit| Gauge::new(*limit, ours));
                 Reading {
                     at,
-                    deliveries: gauge("DailyDeliveredPlatformEvents", delivered),
+                    deliveries: gauge(DELIVERIES_LIMIT, delivered),
                     publishes: gauge("HourlyPublishedPlatformEvents", published),
                     failure: None,
                 }

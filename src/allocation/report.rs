@@ -15,6 +15,9 @@ use crate::{
     health::{AllocationFacts, Health, State},
 };
 
+    const REMEDY: &str = "Move the org's other subscribers behind the relay, drop or filter topics, or buy more \
+                          deliveries. While the allocation is spent the relay waits, and Salesforce keeps events \
+                          for 72 hours.";
 const WARN_AT_PERCENT: u64 = 80;
 const WARN_AHEAD: Duration = Duration::from_hours(6);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
@@ -124,13 +127,10 @@ fn saved(org: &str, ours: &BTreeMap<String, u64>, health: &Health) -> u64 {
 }
 
 fn judge(facts: &AllocationFacts, reading: &Reading, now: Time) -> Option<(State, Fault)> {
-    const REMEDY: &str = "Move the org's other subscribers behind the relay, drop or filter topics, or buy more \
-                          deliveries. While the allocation is spent the relay waits, and Salesforce keeps events \
-                          for 72 hours.";
     if let (Some(used), Some(limit)) = (facts.used, facts.limit) {
         let usage = format!("The org has used {used} of its {limit} event deliveries for 24 hours");
         if used >= limit {
-            return Some((State::Waiting, Fault::new("allocation.spent", usage, REMEDY)));
+            return Some((State::Waiting, spent(usage)));
         }
         let is_near = u128::from(used) * 100 >= u128::from(limit) * u128::from(WARN_AT_PERCENT);
         if is_near || facts.runs_out.is_some_and(|time| time <= now + WARN_AHEAD) {
@@ -139,7 +139,14 @@ fn judge(facts: &AllocationFacts, reading: &Reading, now: Time) -> Option<(State
         }
     }
     let refusal = reading.failure.as_ref()?;
-    let message = format!("The org's limits cannot be read, so a warning may not come: {}", refusal.fault.message);
+    Some((refusal.policy.state(), unknown(&refusal.fault)))
+}
 
-    Some((refusal.policy.state(), Fault::new("allocation.unknown", message, refusal.fault.remedy.clone())))
+pub fn spent(usage: String) -> Fault {
+    Fault::new("allocation.spent", usage, REMEDY)
+}
+
+pub fn unknown(cause: &Fault) -> Fault {
+    let message = format!("The org's limits cannot be read, so a warning may not come: {}", cause.message);
+    Fault::new("allocation.unknown", message, cause.remedy.clone())
 }

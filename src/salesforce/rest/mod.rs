@@ -86,6 +86,20 @@ impl Rest {
             .collect())
     }
 
+    /// The API names of the objects and events that the user can see.
+    pub async fn object_names(&self) -> Result<Vec<String>, Refusal> {
+        #[derive(Deserialize)]
+        struct Listing {
+            sobjects: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            name: String,
+        }
+        let listing: Listing = self.json(Call::get("/sobjects", &[])).await?;
+        Ok(listing.sobjects.into_iter().map(|object| object.name).collect())
+    }
+
     async fn json<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Failure> {
         read(self.call(call).await?).await
     }

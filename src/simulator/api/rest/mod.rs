@@ -41,6 +41,7 @@ pub fn routes(org: &Org) -> Router {
         .route("/queryAll", get(query::all))
         .route("/query/{locator}", get(query::next_page))
         .route("/tooling/query", get(tooling::query))
+        .route("/sobjects", get(sobjects::list))
         .route("/sobjects/{object}/describe", get(sobjects::describe))
         .route("/sobjects/{object}/deleted", get(sobjects::deleted))
         .route("/sobjects/{object}/deleted/", get(sobjects::deleted))

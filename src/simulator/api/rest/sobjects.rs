@@ -1,6 +1,7 @@
 //! Describe, retrieve by ID, and `getDeleted`.
 
 use axum::{Json, extract::Path, response::Response};
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,6 +18,18 @@ use crate::simulator::{
 
 const MAX_RETRIEVED: usize = 2_000;
 const MAX_DELETED: usize = 600_000;
+
+pub async fn list(request: Request) -> Response {
+    request
+        .answer(Call::Describe, |request| {
+            let state = request.org.state();
+            let visible = state.catalogue.entities.iter().filter(|entity| entity.allowed);
+            let names = visible.flat_map(|entity| [&*entity.layout.name, entity.topic.rsplit('/').next().unwrap_or_default()]);
+            let names: IndexSet<_> = names.filter(|name| !name.is_empty()).collect();
+            Ok(Json(json!({"sobjects": names.iter().map(|name| json!({"name": name})).collect::<Vec<_>>()})))
+        })
+        .await
+}
 
 pub async fn describe(request: Request, Path((_, object)): Named) -> Response {
     request
