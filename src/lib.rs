@@ -3,7 +3,9 @@
 //! `ARCHITECTURE.md` is the map of these modules.
 
 pub mod admin;
+pub mod allocation;
 pub mod catalog;
+pub mod check;
 pub mod cli;
 pub mod config;
 pub mod delivery;
@@ -14,6 +16,7 @@ pub mod intake;
 pub mod journal;
 pub mod net;
 pub mod proto;
+pub mod receipts;
 pub mod relay;
 pub mod resync;
 pub mod salesforce;

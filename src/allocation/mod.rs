@@ -102,7 +102,8 @@ impl Allocation {
         let meter = self.meter().await?;
         let gauge = self.reading(meter, READ_EVERY).await.publishes;
         let ours = meter.total(self.0.rest.now() - HOUR, Spent::is_publish);
-        let (limit, used) = gauge.map_or((ASSUMED_HOURLY_PUBLISHES, ours), |gauge| (gauge.limit, gauge.used_with(ours)));
+        let (limit, used) =
+            gauge.map_or((ASSUMED_HOURLY_PUBLISHES, ours), |gauge| (gauge.limit, gauge.used_with(ours)));
         Ok((limit / 2).saturating_sub(ours).min((limit - limit / 5).saturating_sub(used)))
     }
 

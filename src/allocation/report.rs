@@ -15,7 +15,7 @@ use crate::{
     health::{AllocationFacts, Health, State},
 };
 
-    const REMEDY: &str = "Move the org's other subscribers behind the relay, drop or filter topics, or buy more \
+const REMEDY: &str = "Move the org's other subscribers behind the relay, drop or filter topics, or buy more \
                           deliveries. While the allocation is spent the relay waits, and Salesforce keeps events \
                           for 72 hours.";
 const WARN_AT_PERCENT: u64 = 80;
@@ -28,7 +28,8 @@ impl Allocation {
     /// Runs until it is dropped.
     pub async fn report(self, health: Health) {
         let org = &self.0.org;
-        let part = health.allocations.add(State::Ok, AllocationFacts { org: org.clone(), ..Default::default() });
+        let part =
+            health.allocations.add(State::Ok, AllocationFacts { org: org.clone(), ..Default::default() });
         let meter = match self.meter().await {
             Ok(meter) => meter,
             Err(fault) => {
@@ -117,10 +118,13 @@ fn deliveries_by_topic(meter: &Meter, now: Time) -> BTreeMap<String, u64> {
 fn saved(org: &str, ours: &BTreeMap<String, u64>, health: &Health) -> u64 {
     let mut destinations = health.destinations.reports();
     destinations.retain(|destination| destination.state != State::Removed);
-    let charged = ours.iter().filter(|(topic, _)| Spent::Deliveries { topic: topic.to_string() }.is_charged_delivery());
+    let charged =
+        ours.iter().filter(|(topic, _)| Spent::Deliveries { topic: topic.to_string() }.is_charged_delivery());
     let savings = charged.map(|(topic, count)| {
         let name = format!("{org}{topic}");
-        let takers = destinations.iter().filter(|taker| taker.facts.topics.iter().any(|t| t.eq_ignore_ascii_case(&name)));
+        let takers = destinations
+            .iter()
+            .filter(|taker| taker.facts.topics.iter().any(|t| t.eq_ignore_ascii_case(&name)));
         count * takers.skip(1).count() as u64
     });
     savings.sum()
@@ -135,7 +139,10 @@ fn judge(facts: &AllocationFacts, reading: &Reading, now: Time) -> Option<(State
         let is_near = u128::from(used) * 100 >= u128::from(limit) * u128::from(WARN_AT_PERCENT);
         if is_near || facts.runs_out.is_some_and(|time| time <= now + WARN_AHEAD) {
             let forecast = facts.runs_out.map(|time| format!(", and at this rate runs out at {time}"));
-            return Some((State::Ok, Fault::new("allocation.low", usage + &forecast.unwrap_or_default(), REMEDY)));
+            return Some((
+                State::Ok,
+                Fault::new("allocation.low", usage + &forecast.unwrap_or_default(), REMEDY),
+            ));
         }
     }
     let refusal = reading.failure.as_ref()?;

@@ -33,7 +33,8 @@ impl OrgCheck<'_> {
             Err(refusal) => return vec![Finding::failed(subject, refusal.fault)],
         };
         let rest = Rest::new(self.pubsub.session().clone());
-        let mut findings = vec![Finding::ok(subject, format!("Logged in to {} as {}", token.org_id, token.user_id))];
+        let mut findings =
+            vec![Finding::ok(subject, format!("Logged in to {} as {}", token.org_id, token.user_id))];
         let topics: Vec<_> = self.topics.iter().map(|topic| self.topic(&rest, topic)).collect();
         findings.extend(stream::iter(topics).buffered(TOPICS_AT_ONCE).concat().await);
         findings.extend(self.overlaps(&rest).await);
@@ -52,14 +53,21 @@ impl OrgCheck<'_> {
         for topic in self.topics {
             // A channel that cannot be read has a finding of its own.
             for member in rest.members(topic).await.unwrap_or_default() {
-                carriers.entry(topic_key(&member.event)).or_insert((member.event, Vec::new())).1.push(&topic.name);
+                carriers
+                    .entry(topic_key(&member.event))
+                    .or_insert((member.event, Vec::new()))
+                    .1
+                    .push(&topic.name);
             }
         }
         let shared = carriers.into_values().filter(|(_, topics)| topics.len() > 1);
         let findings = shared.map(|(event, topics)| {
             let fault = Fault::new(
                 "check.same_events",
-                format!("{} carry {event}, so each event is charged and delivered more than once", topics.join(" and ")),
+                format!(
+                    "{} carry {event}, so each event is charged and delivered more than once",
+                    topics.join(" and ")
+                ),
                 "Subscribe to one of them, unless their filters never match the same event.",
             );
             Finding::warning(format!("org {}", self.name), fault)
@@ -71,7 +79,8 @@ impl OrgCheck<'_> {
         let subject = format!("allocation of {}", self.name);
         match rest.limits().await.map(|limits| limits.get(allocation::DELIVERIES_LIMIT).copied()) {
             Ok(Some(limit)) => {
-                let left = format!("{} of {} event deliveries are left for 24 hours", limit.remaining, limit.max);
+                let left =
+                    format!("{} of {} event deliveries are left for 24 hours", limit.remaining, limit.max);
                 match limit.remaining > 0 {
                     true => Finding::ok(subject, left),
                     false => Finding::warning(subject, allocation::spent(left)),

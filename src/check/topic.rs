@@ -38,7 +38,9 @@ impl OrgCheck<'_> {
                 format!("The user may not subscribe to {}", topic.name),
                 match topic.is_change() {
                     true => "Give the user View All Records on the object.",
-                    false => "Give the user Read on the event. The Pub/Sub API carries no standard-volume events.",
+                    false => {
+                        "Give the user Read on the event. The Pub/Sub API carries no standard-volume events."
+                    }
                 },
             ));
         }
@@ -69,7 +71,8 @@ fn explain_unknown(topic: &str, names: &[String], refusal: Fault) -> Fault {
         _ => name.ends_with("__e") || (name.contains("Event") && !name.ends_with("ChangeEvent")),
     };
     let events = || names.iter().map(String::as_str).filter(is_event);
-    let lacks_prefix = |name: &&str| name.split_once("__").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(wanted));
+    let lacks_prefix =
+        |name: &&str| name.split_once("__").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(wanted));
     let (message, remedy) = if events().any(|name| name == wanted) && folder == "/event" {
         (
             format!("{wanted} exists, but not on the Pub/Sub API, which carries no standard-volume events"),
@@ -93,8 +96,10 @@ mod tests {
 
     #[test]
     fn says_why_a_topic_is_unknown() {
-        let names = ["Order", "OrderChangeEvent", "Order__e", "ship__Parcel__e", "Legacy__e"].map(String::from);
-        let explain = |topic| explain_unknown(topic, &names, Fault::new("code", "Not found", "Look.")).to_string();
+        let names =
+            ["Order", "OrderChangeEvent", "Order__e", "ship__Parcel__e", "Legacy__e"].map(String::from);
+        let explain =
+            |topic| explain_unknown(topic, &names, Fault::new("code", "Not found", "Look.")).to_string();
         expect_test::expect![[r#"
             /event/order__E has the wrong letter case. Write /event/Order__e.
             /event/Parcel__e lacks its namespace prefix. Write /event/ship__Parcel__e.

@@ -81,7 +81,8 @@ impl Ledger {
         let Some(settings) = &route.destination.receipts else { return self.commit };
         for (org, receipts) in &self.receipts {
             for (index, receipts) in receipts.chunks(RECEIPTS_PER_DOCUMENT).enumerate() {
-                let name = format!("{} {index:08} {}", Time::now(), receipts[0].id);
+                let name =
+                    format!("{}{} {index:08} {}", Receipts::prefix(&route.name), Time::now(), receipts[0].id);
                 let (destination, topic) = (route.name.clone(), settings.topic.clone());
                 self.commit.put(org, &name, &Receipts { destination, topic, receipts: receipts.to_vec() });
             }

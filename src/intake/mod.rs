@@ -81,7 +81,16 @@ impl Intake {
             TopicFacts { org: org.to_owned(), topic: feed.config().name.clone(), ..TopicFacts::default() };
         let part = health.topics.add(State::Connecting, facts);
         let journal = feed.journal().clone();
-Self { org: org.to_owned(), config, pubsub, allocation, journal, feed, part, stored: Mutex::default() }
+        Self {
+            org: org.to_owned(),
+            config,
+            pubsub,
+            allocation,
+            journal,
+            feed,
+            part,
+            stored: Mutex::default(),
+        }
     }
 
     pub async fn run(self, stop: CancellationToken) {

@@ -11,15 +11,17 @@ use crate::{
 
 /// Without these a receipt says nothing. An event of the user's own may lack the others.
 const ESSENTIAL: [&str; 3] = ["Event_Id__c", "Destination__c", "Outcome__c"];
-const DEPLOY: &str = "Deploy config/salesforce to the org and assign its permission set, or correct `receipts.topic`.";
+const DEPLOY: &str =
+    "Deploy config/salesforce to the org and assign its permission set, or correct `receipts.topic`.";
 
 /// Fails unless receipts can be published as `topic`. It publishes nothing.
 pub async fn publisher(pubsub: &PubSub, topic: &str) -> Result<Publisher, Refusal> {
     let unfit = |message| Policy::Blocked.because(Fault::new("receipts.no_event", message, DEPLOY));
-    let publisher = Publisher::new(pubsub, topic).await.map_err(|refusal| match refusal.is_topic_unknown() {
-        true => unfit(format!("The org has no {topic} to publish receipts as")),
-        false => refusal,
-    })?;
+    let publisher =
+        Publisher::new(pubsub, topic).await.map_err(|refusal| match refusal.is_topic_unknown() {
+            true => unfit(format!("The org has no {topic} to publish receipts as")),
+            false => refusal,
+        })?;
     match ESSENTIAL.iter().find(|name| publisher.field(name).is_none()) {
         Some(missing) => Err(unfit(format!("{topic} has no field {missing}"))),
         None => Ok(publisher),

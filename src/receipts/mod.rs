@@ -11,6 +11,7 @@ pub use event::publisher;
 
 use crate::{
     allocation::{Allocation, Spent},
+    config::Config,
     event::{Fault, Result, Time, backoff},
     health::{ComponentFacts, Health, State},
     journal::{Commit, Journal, Receipts},
@@ -26,12 +27,12 @@ const PAGE_DOCUMENTS: usize = 32;
 /// What the publishers of one org share.
 #[derive(Clone)]
 pub struct Outbox {
-    pub org: String,
-    pub pubsub: PubSub,
-    pub journal: Journal,
-    pub allocation: Allocation,
+    org: String,
+    pubsub: PubSub,
+    journal: Journal,
+    allocation: Allocation,
     /// Held from asking what is left of the hourly limit until the spending is counted.
-    pub turn: Arc<Mutex<()>>,
+    turn: Arc<Mutex<()>>,
 }
 
 /// One destination's receipts.
@@ -40,12 +41,30 @@ pub struct Route {
     pub destination: String,
     pub topic: String,
     /// A receipt that could not be published for this long is dropped.
-    pub keep_for: Duration,
+    keep_for: Duration,
+}
+
+impl Route {
+    /// One for each destination that has receipts and takes any of the org's topics.
+    pub fn all(config: &Config, org: &str) -> Vec<Self> {
+        let routes = config.destinations.iter().filter_map(|(name, destination)| {
+            let topic = destination.receipts.as_ref()?.topic.clone();
+            let share = &destination.share;
+            let is_fed = share.takes_org(org)
+                && config.orgs[org].topics.iter().any(|topic| share.takes_topic(&topic.name));
+            is_fed.then(|| Self { destination: name.clone(), topic, keep_for: config.journal.retention })
+        });
+        routes.collect()
+    }
 }
 
 type Page = Vec<(String, Receipts)>;
 
 impl Outbox {
+    pub fn new(org: &str, pubsub: PubSub, journal: Journal, allocation: Allocation) -> Self {
+        Self { org: org.to_owned(), pubsub, journal, allocation, turn: Arc::default() }
+    }
+
     pub async fn run(self, route: Route, health: Health, stop: CancellationToken) {
         let name = format!("receipts from {} to {}", route.destination, self.org);
         let part = health.components.add(State::Ok, ComponentFacts { name });
@@ -70,7 +89,10 @@ impl Outbox {
                     }
                     Err(Refusal { fault, policy }) => {
                         publisher = None;
-                        part.trouble(if policy == Policy::Wait { State::Waiting } else { policy.state() }, fault);
+                        part.trouble(
+                            if policy == Policy::Wait { State::Waiting } else { policy.state() },
+                            fault,
+                        );
                         self.pubsub.session().pause(policy.wait(waits.next().unwrap_or_default())).await;
                     }
                 }

@@ -2,20 +2,22 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures::future::join_all;
+use futures::{FutureExt, future::join_all};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, info_span};
 
 use super::custody::JournalCustody;
 use crate::{
-    config,
+    allocation::Allocation,
+    config::{self, Config},
     event::{Result, topic_key},
     health::Health,
     intake::{Feed, Intake},
     journal::Journal,
+    receipts::{self, Outbox},
     resync::Resyncs,
-    salesforce::{PubSub, Session},
+    salesforce::{PubSub, Session, rest::Rest},
 };
 
 pub struct OrgRunner {
@@ -24,48 +26,67 @@ pub struct OrgRunner {
     journal: Journal,
     health: Health,
     pubsub: PubSub,
+    allocation: Allocation,
     resyncs: Arc<Resyncs>,
+    outbox: Outbox,
+    reporting: Tasks,
     topics: HashMap<String, (Feed, Tasks)>,
+    receipts: HashMap<receipts::Route, Tasks>,
 }
 
 impl OrgRunner {
     /// Makes no call before it returns. What goes wrong later shows on the health board.
-    pub fn start(name: &str, config: &config::Org, journal: Journal, health: Health) -> Result<Self> {
-        let (latest, pubsub) =
-            (watch::Sender::new(Arc::new(config.clone())), connect(name, config, &journal)?);
+    pub fn start(name: &str, config: &Config, journal: Journal, health: Health) -> Result<Self> {
+        let pubsub = connect(name, &config.orgs[name], &journal)?;
+        Ok(Self::start_with(pubsub, name, config, journal, health))
+    }
+
+    fn start_with(pubsub: PubSub, name: &str, config: &Config, journal: Journal, health: Health) -> Self {
+        let latest = watch::Sender::new(Arc::new(config.orgs[name].clone()));
+        let allocation = Allocation::new(name, journal.clone(), Rest::new(pubsub.session().clone()));
+        let mut reporting = Tasks::default();
+        let report = allocation.clone().report(health.clone());
+        reporting.spawn(|stop| stop.run_until_cancelled_owned(report).map(drop));
         let mut runner = Self {
             name: name.to_owned(),
             resyncs: Resyncs::new(latest.subscribe(), pubsub.clone(), journal.clone(), health.clone()),
+            outbox: Outbox::new(name, pubsub.clone(), journal.clone(), allocation.clone()),
             config: latest,
-            pubsub,
             topics: HashMap::new(),
+            receipts: HashMap::new(),
             journal,
             health,
+            pubsub,
+            allocation,
+            reporting,
         };
-        runner.start_topics(config);
-        Ok(runner)
+        runner.start_missing(config);
+        runner
     }
 
-    /// Restarts only the topics whose settings have changed, or all if the org is reached in another way.
-    pub async fn apply(&mut self, config: &config::Org) -> Result<()> {
+    /// Restarts only the tasks whose settings have changed, or all if the org is reached in another way.
+    pub async fn apply(&mut self, config: &Config) -> Result<()> {
+        let org = &config.orgs[&self.name];
         let route = |org: &config::Org| (org.url.clone(), org.pubsub_url.clone(), org.silence_timeout);
-        if route(&self.config.borrow()) != route(config) {
-            let next = connect(&self.name, config, &self.journal)?;
+        if route(&self.config.borrow()) != route(org) {
+            let pubsub = connect(&self.name, org, &self.journal)?;
             self.halt().await;
-            self.resyncs = Resyncs::new(
-                self.config.subscribe(),
-                next.clone(),
-                self.journal.clone(),
-                self.health.clone(),
-            );
-            self.pubsub = next;
+            *self = Self::start_with(pubsub, &self.name, config, self.journal.clone(), self.health.clone());
+            return Ok(());
         }
-        self.config.send_replace(Arc::new(config.clone()));
-        self.pubsub.session().use_credentials(&config.auth).await;
-        let outdated = self.topics.extract_if(|key, (feed, _)| config.topic(key) != Some(feed.config()));
-        join_all(outdated.map(|(_, (_, tasks))| tasks.stop())).await;
-        self.start_topics(config);
+        self.config.send_replace(Arc::new(org.clone()));
+        self.pubsub.session().use_credentials(&org.auth).await;
+        let routes = receipts::Route::all(config, &self.name);
+        let topics = self.topics.extract_if(|key, (feed, _)| org.topic(key) != Some(feed.config()));
+        let receipts = self.receipts.extract_if(|route, _| !routes.contains(route));
+        let outdated = topics.map(|(_, (_, tasks))| tasks).chain(receipts.map(|(_, tasks)| tasks));
+        join_all(outdated.map(Tasks::stop)).await;
+        self.start_missing(config);
         Ok(())
+    }
+
+    pub fn pubsub(&self) -> &PubSub {
+        &self.pubsub
     }
 
     pub async fn stop(mut self) {
@@ -73,12 +94,14 @@ impl OrgRunner {
     }
 
     async fn halt(&mut self) {
-        join_all(self.topics.drain().map(|(_, (_, tasks))| tasks.stop())).await;
+        let topics = self.topics.drain().map(|(_, (_, tasks))| tasks);
+        let receipts = self.receipts.drain().map(|(_, tasks)| tasks);
+        join_all(topics.chain(receipts).chain([std::mem::take(&mut self.reporting)]).map(Tasks::stop)).await;
         self.pubsub.session().settle().await;
     }
 
-    fn start_topics(&mut self, config: &config::Org) {
-        for topic in &config.topics {
+    fn start_missing(&mut self, config: &Config) {
+        for topic in &config.orgs[&self.name].topics {
             let key = topic_key(&topic.name);
             if !self.topics.contains_key(&key) {
                 let feed = Feed::new(topic.clone(), self.journal.clone());
@@ -86,13 +109,22 @@ impl OrgRunner {
                 self.topics.insert(key, (feed, tasks));
             }
         }
+        for route in receipts::Route::all(config, &self.name) {
+            self.receipts.entry(route).or_insert_with_key(|route| {
+                let _span =
+                    info_span!("receipts", org = self.name, destination = route.destination).entered();
+                let mut tasks = Tasks::default();
+                tasks.spawn(|stop| self.outbox.clone().run(route.clone(), self.health.clone(), stop));
+                tasks
+            });
+        }
     }
 
     fn start_topic(&self, feed: &Feed) -> Tasks {
         let _span = info_span!("topic", org = self.name, topic = feed.config().name).entered();
-        let (config, journal) = (self.config.subscribe(), self.journal.clone());
-        let intake =
-            Intake::new(&self.name, config, self.pubsub.clone(), journal, feed.clone(), &self.health);
+        let (config, pubsub, allocation) =
+            (self.config.subscribe(), self.pubsub.clone(), self.allocation.clone());
+        let intake = Intake::new(&self.name, config, pubsub, allocation, feed.clone(), &self.health);
         let mut tasks = Tasks::default();
         tasks.spawn(|stop| intake.run(stop));
         tasks.spawn(|stop| self.resyncs.clone().run(feed.clone(), stop));

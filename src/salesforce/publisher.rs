@@ -48,8 +48,15 @@ impl Publisher {
                 "Give the user Read and Create on that platform event.",
             )));
         }
-        let schema = Schema::parse_str(&pubsub.schema_json(&info.schema_id).await?).map_err(|_| unfit(topic))?;
-        Ok(Self { pubsub: pubsub.clone(), topic: topic.to_owned(), schema_id: info.schema_id, schema, made: Instant::now() })
+        let schema =
+            Schema::parse_str(&pubsub.schema_json(&info.schema_id).await?).map_err(|_| unfit(topic))?;
+        Ok(Self {
+            pubsub: pubsub.clone(),
+            topic: topic.to_owned(),
+            schema_id: info.schema_id,
+            schema,
+            made: Instant::now(),
+        })
     }
 
     /// Whether it is time to look for a newer schema.

@@ -24,7 +24,9 @@ pub async fn list(request: Request) -> Response {
         .answer(Call::Describe, |request| {
             let state = request.org.state();
             let visible = state.catalogue.entities.iter().filter(|entity| entity.allowed);
-            let names = visible.flat_map(|entity| [&*entity.layout.name, entity.topic.rsplit('/').next().unwrap_or_default()]);
+            let names = visible.flat_map(|entity| {
+                [&*entity.layout.name, entity.topic.rsplit('/').next().unwrap_or_default()]
+            });
             let names: IndexSet<_> = names.filter(|name| !name.is_empty()).collect();
             Ok(Json(json!({"sobjects": names.iter().map(|name| json!({"name": name})).collect::<Vec<_>>()})))
         })
