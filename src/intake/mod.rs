@@ -100,7 +100,7 @@ impl Intake {
         };
         select! {
             () = self.keep_streaming(&stop) => {}
-            () = self.show_position_age() => {}
+            () = self.keep_showing_position_age() => {}
             () = deadline => {}
         }
     }
@@ -140,7 +140,6 @@ impl Intake {
     /// Does all that must be durable before a subscription.
     async fn open(&self, lessons: &Lessons) -> Result<Stream<'_>, Refusal> {
         let (config, session) = (self.feed.config(), self.pubsub.session());
-        while !config.keep_records && self.journal.stop_keeping(&self.org, &config.name).await? {}
         let (info, schema) = describe(&self.pubsub, config).await?;
         let name = spelling(&config.name, &info, schema.as_deref());
         let topic = Topic::new(&self.org, &session.token().await?.org_id, &name);
@@ -254,23 +253,28 @@ impl Intake {
                 facts.duplicates += duplicates;
             });
             *self.stored.lock() = Some(position);
+            self.show_position_age();
             self.feed.set_flow(flow);
         }
         Ok(())
     }
 
     /// The age matters most while Salesforce cannot be reached, so this does not wait for a stream.
-    async fn show_position_age(&self) {
+    async fn keep_showing_position_age(&self) {
         let key = topic_key(&self.feed.config().name);
         if let Ok(Some(position)) = self.journal.get(&self.org, &key).await {
             self.stored.lock().get_or_insert(position);
         }
         loop {
-            let time = self.stored.lock().as_ref().map(|position| position.time);
-            let age = time.map(|time| self.pubsub.session().now().since(time).as_secs());
-            self.part.update(|facts| facts.position_age_seconds = age);
+            self.show_position_age();
             sleep(Duration::from_secs(1)).await;
         }
+    }
+
+    fn show_position_age(&self) {
+        let time = self.stored.lock().as_ref().filter(|stored| stored.is_placed()).map(|stored| stored.time);
+        let age = time.map(|time| self.pubsub.session().now().since(time).as_secs());
+        self.part.update(|facts| facts.position_age_seconds = age);
     }
 }
 
