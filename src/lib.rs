@@ -23,6 +23,3 @@ pub mod salesforce;
 pub mod share;
 pub mod simulator;
 pub mod telemetry;
-pub mod allocation;
-pub mod receipts;
-pub mod check;

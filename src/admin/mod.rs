@@ -13,7 +13,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 pub use client::Client;
 pub use operation::Operation;
 
-use crate::{config::Config, delivery::Directory, event::Result, health::Health, journal::Journal};
+use crate::{
+    config::Config, delivery::Directory, event::Result, health::Health, journal::Journal, salesforce::PubSub,
+};
 
 /// What the API reaches the relay through.
 #[derive(Clone)]
@@ -37,6 +39,8 @@ pub enum Order {
     /// Answers whether there was anything to forget.
     ForgetDestination(String, oneshot::Sender<Result<bool>>),
     ForgetOrg(String, oneshot::Sender<Result<bool>>),
+    /// Answers with an org's client, which shares its login.
+    LendClient(String, oneshot::Sender<Option<PubSub>>),
 }
 
 pub fn router(admin: Admin) -> Router {

@@ -12,10 +12,12 @@ impl OrgCheck<'_> {
     pub(super) async fn topic(&self, rest: &Rest, topic: &config::Topic) -> Vec<Finding> {
         let subject = format!("topic {}{}", self.name, topic.name);
         let outcome = self.subscribable(rest, topic).await;
-        let is_usable = outcome.is_ok();
+        if outcome.is_err() {
+            return vec![Finding::of(subject, outcome)];
+        }
         let mut findings = vec![Finding::of(subject.clone(), outcome)];
-        if is_usable
-            && topic.is_channel()
+        if topic.is_channel()
+            && !topic.is_change()
             && let Err(fault) = self.channel_fields(rest, topic).await
         {
             findings.push(Finding::warning(subject, fault));

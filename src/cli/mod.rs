@@ -1,6 +1,7 @@
 //! The command line: one file for each command, or for a few of a kind.
 
 mod actions;
+mod check;
 mod completions;
 mod dead_letters;
 mod demo;
@@ -73,6 +74,8 @@ struct Global {
 enum Command {
     /// Shows the relay at work, with a simulated org and local partners
     Demo(demo::Args),
+    /// Validates the configuration, then tries each login, topic and destination. Spends no deliveries
+    Check(check::Args),
     /// Runs the relay. SIGTERM drains it; SIGHUP or a changed file reloads it
     Run,
     /// Shows topics, destinations, resyncs and allocation
@@ -107,6 +110,7 @@ impl Cli {
         let global = &self.global;
         let result = match self.command {
             Command::Demo(args) => demo::run(args).await,
+            Command::Check(args) => check::run(global, args).await,
             Command::Run => run::run(global).await,
             Command::Status(args) => status::run(global, args).await,
             Command::Tail(args) => tail::run(global, args).await,

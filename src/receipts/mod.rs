@@ -2,7 +2,7 @@
 
 mod event;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::{select, sync::Mutex, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -39,7 +39,7 @@ pub struct Outbox {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Route {
     pub destination: String,
-    pub topic: String,
+    topic: String,
     /// A receipt that could not be published for this long is dropped.
     keep_for: Duration,
 }
@@ -56,6 +56,11 @@ impl Route {
         });
         routes.collect()
     }
+}
+
+/// The platform events that an org's receipts are published as.
+pub fn topics(config: &Config, org: &str) -> Vec<String> {
+    BTreeSet::from_iter(Route::all(config, org).into_iter().map(|route| route.topic)).into_iter().collect()
 }
 
 type Page = Vec<(String, Receipts)>;

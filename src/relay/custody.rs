@@ -74,3 +74,25 @@ impl Custody for JournalCustody {
         }
     }
 }
+
+/// For a login without a refresh token that stores nothing, as in `sfrelay check`.
+pub struct NoCustody;
+
+#[async_trait]
+impl Custody for NoCustody {
+    fn check_lease(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn refresh_token(&self, _lineage: &str) -> Result<Option<String>> {
+        unreachable!("a refresh token is used only with the journal open")
+    }
+
+    async fn keep_refresh_token(&self, _lineage: &str, _token: &str) -> Result<()> {
+        unreachable!("a refresh token is used only with the journal open")
+    }
+
+    async fn admit(&self, _org_id: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+}

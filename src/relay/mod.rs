@@ -19,6 +19,8 @@ use std::{
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
+pub use custody::{JournalCustody, NoCustody};
+
 use self::term::Term;
 use crate::{
     admin::{self, Admin},

@@ -133,7 +133,7 @@ impl OrgRunner {
 }
 
 /// The org's Pub/Sub client, with its login.
-pub fn connect(name: &str, config: &config::Org, journal: &Journal) -> Result<PubSub> {
+fn connect(name: &str, config: &config::Org, journal: &Journal) -> Result<PubSub> {
     let custody = JournalCustody { org: name.to_owned(), journal: journal.clone() };
     PubSub::new(config, Session::new(config, custody)?)
 }

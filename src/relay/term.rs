@@ -135,9 +135,9 @@ impl Term {
             self.orgs.extract_if(.., |name, _| !config.orgs.contains_key(name)).map(|(_, org)| org.stop()),
         )
         .await;
-        for (name, settings) in &config.orgs {
+        for name in config.orgs.keys() {
             match self.orgs.get_mut(name) {
-                Some(org) => org.apply(settings).await?,
+                Some(org) => org.apply(&config).await?,
                 None => self.start_org(name, &config)?,
             }
         }
@@ -151,10 +151,10 @@ impl Term {
     }
 
     fn start_org(&mut self, name: &str, config: &Config) -> Result<()> {
-        if let Some(settings) = config.orgs.get(name) {
+        if config.orgs.contains_key(name) {
             self.orgs.insert(
                 name.to_owned(),
-                OrgRunner::start(name, settings, self.journal.clone(), self.health.clone())?,
+                OrgRunner::start(name, config, self.journal.clone(), self.health.clone())?,
             );
         }
         Ok(())
@@ -172,6 +172,9 @@ impl Term {
     async fn obey(&mut self, order: Order) -> Result<()> {
         match order {
             Order::ForgetDestination(name, reply) => drop(reply.send(self.routes.forget(&name).await)),
+            Order::LendClient(org, reply) => {
+                drop(reply.send(self.orgs.get(&org).map(|org| org.pubsub().clone())))
+            }
             Order::ForgetOrg(name, reply) => {
                 let was_running = self.orgs.contains_key(&name);
                 join_all(self.orgs.remove(&name).map(OrgRunner::stop)).await;

@@ -10,7 +10,7 @@ mod refusal;
 pub mod rest;
 mod session;
 
-pub use oauth::Token;
+pub use oauth::{Token, lineage};
 pub use publisher::{FieldValue, MAX_PUBLISH_EVENTS, Outgoing, Publisher};
 pub use pubsub::{PubSub, Start, Subscription};
 pub use refusal::{Policy, Refusal};

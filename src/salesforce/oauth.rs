@@ -37,14 +37,14 @@ impl Token {
 }
 
 /// The Salesforce CLI's `force://<client ID>:<client secret>:<refresh token>@<host>`.
-pub struct SfdxUrl<'a> {
+struct SfdxUrl<'a> {
     client_id: &'a str,
     client_secret: &'a str,
     refresh_token: &'a str,
 }
 
 impl<'a> SfdxUrl<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Refusal> {
+    fn parse(text: &'a str) -> Result<Self, Refusal> {
         let parts = || {
             let (credentials, _host) = text.trim().strip_prefix("force://")?.rsplit_once('@')?;
             let (client_id, rest) = credentials.split_once(':')?;
@@ -60,11 +60,13 @@ impl<'a> SfdxUrl<'a> {
             ))
         })
     }
+}
 
-    /// Names the chain of rotated tokens that begins with this one, without revealing it.
-    pub fn lineage(&self) -> String {
-        hex::encode(&digest::digest(&digest::SHA256, self.refresh_token.as_bytes()).as_ref()[..16])
-    }
+/// Names the chain of rotated tokens that begins with an `sfdx_url`'s, without revealing it.
+pub fn lineage(auth: &Auth) -> Option<String> {
+    let Auth::SfdxUrl(url) = auth else { return None };
+    let first = SfdxUrl::parse(url.expose()).ok()?.refresh_token;
+    Some(hex::encode(&digest::digest(&digest::SHA256, first.as_bytes()).as_ref()[..16]))
 }
 
 /// Asks for a token. `rotated` replaces the refresh token of an `sfdx_url`.

@@ -16,10 +16,7 @@ use tokio::{
 };
 use url::Url;
 
-use super::{
-    Policy, Refusal, Token,
-    oauth::{self, SfdxUrl},
-};
+use super::{Policy, Refusal, Token, oauth};
 use crate::{
     config::{self, Auth},
     event::{Result, Time, backoff},
@@ -202,10 +199,7 @@ impl Session {
     async fn log_in(&self, login: &mut Login) -> Result<Token, Refusal> {
         let Shared { url, http, custody, .. } = &*self.0;
         custody.check_lease()?;
-        let lineage = match &login.auth {
-            Auth::SfdxUrl(sfdx_url) => Some(SfdxUrl::parse(sfdx_url.expose())?.lineage()),
-            Auth::ClientCredentials { .. } | Auth::Jwt { .. } => None,
-        };
+        let lineage = oauth::lineage(&login.auth);
         let mut rotated = None;
         if let Some(lineage) = &lineage {
             self.store(lineage, &mut login.unstored).await?;

@@ -7,4 +7,5 @@ mod resync;
 mod running;
 mod services;
 mod simulator;
+mod stream;
 mod support;

@@ -1,5 +1,6 @@
 //! The operations.
 
+mod check;
 mod dead_letters;
 mod destinations;
 mod erase;
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use check::CheckOrg;
 pub use dead_letters::{DeadLetterPage, DiscardDeadLetters, ListDeadLetters, RetryDeadLetters};
 pub use destinations::{Pause, Replay, Resume};
 pub use erase::Erase;
@@ -41,6 +43,7 @@ pub(super) fn operations() -> Operations {
         .with::<CancelResync>()
         .with::<Forget>()
         .with::<Erase>()
+        .with::<CheckOrg>()
         .with::<GetOpenApi>()
 }
 

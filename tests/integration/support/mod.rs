@@ -8,6 +8,7 @@ pub mod consumer;
 pub mod http;
 pub mod kafka;
 pub mod partner;
+pub mod proxy;
 pub mod relay;
 pub mod server;
 mod wait;
