@@ -4,7 +4,7 @@ use super::{Finding, OrgCheck};
 use crate::{
     config::{self, likely_word},
     event::{Fault, Result},
-    intake,
+    intake, resync,
     salesforce::rest::Rest,
 };
 
@@ -21,6 +21,14 @@ impl OrgCheck<'_> {
             && let Err(fault) = self.channel_fields(rest, topic).await
         {
             findings.push(Finding::warning(subject, fault));
+        }
+        for (object, outcome) in resync::check(self.pubsub, topic).await {
+            let subject = format!("resync of {}{}", self.name, topic.name);
+            findings.push(match outcome.map(|found| format!("{object} {found}")) {
+                // Storing monitoring events is the org's choice.
+                Err(fault) if !topic.is_change() => Finding::warning(subject, fault),
+                outcome => Finding::of(subject, outcome),
+            });
         }
         findings
     }

@@ -7,7 +7,6 @@ use tokio::{
     sync::mpsc,
     time::{Instant, timeout},
 };
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Flow, Intake,
@@ -183,7 +182,8 @@ impl Stream<'_> {
         let event_id = if id.is_empty() { replay_id.to_string() } else { id };
         tracing::warn!(event_id, schema_id, "An event cannot be decoded, and is kept raw: {reason}");
         self.intake.part.update(|facts| facts.undecodable += 1);
-        let alias = Some(format!("undecodable {event_id} {:x}", xxh3_64(&payload)));
+        // So that a repeat is announced once, and `trace` finds the notice by the event's ID.
+        let alias = Some(event_id.clone());
         let mut notice = Notice::Undecodable { event_id, schema_id, reason }.about(&self.topic);
         notice.replay_id = Some(replay_id.clone());
         // A copy, since the payload is a slice of its whole response.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Commit, Cursor, DeadLetter, Document, Journal, RELAY, SchemaVersion, Shared, block,
+    Commit, Cursor, DeadLetter, Document, Journal, RELAY, Receipts, SchemaVersion, Shared, block,
     codec::{self, Key},
     dead_letters::letters_of,
     deliveries::log_of,
@@ -59,7 +59,7 @@ impl Journal {
         Ok(Erasure { events: erased, copies })
     }
 
-    /// Drops a destination's dead letters and log, and then its cursor together with `also`.
+    /// Drops a destination's dead letters and log, and then its cursor and receipts together with `also`.
     pub async fn forget_destination(&self, name: &str, mut also: Commit) -> Result<()> {
         let _maintenance = self.shared.maintenance.lock().await;
         loop {
@@ -75,6 +75,12 @@ impl Journal {
                 break;
             }
             self.commit(commit).await?;
+        }
+        let orgs = BTreeSet::from_iter(self.topics().await?.into_iter().map(|topic| topic.org));
+        for org in orgs {
+            for (queued, _) in self.list::<Receipts>(&org, &Receipts::prefix(name)).await? {
+                also.delete::<Receipts>(&org, &queued);
+            }
         }
         also.delete::<Cursor>(RELAY, name);
         self.commit(also).await.map(drop)

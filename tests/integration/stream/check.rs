@@ -19,9 +19,11 @@ fn a_sound_configuration_passes_and_spends_nothing() {
         ok       org prod: Logged in to 00DSm0000000001MAA as 005Sm0000000001IAA
         ok       topic prod/event/Order__e: Can subscribe; Order__e has 10 fields
         ok       topic prod/data/AccountChangeEvent: Can subscribe; AccountChangeEvent has 70 fields
+        ok       resync of prod/data/AccountChangeEvent: Account can be read again
         ok       allocation of prod: 1000000000 of 1000000000 event deliveries are left for 24 hours
         ok       destination screen: standard output
-    "#]].assert_eq(&output.stdout);
+    "#]]
+    .assert_eq(&output.stdout);
     assert_eq!((output.code, org.calls(Call::Subscribe)), (0, 0));
     assert!(!relay.path("data").exists());
 }
@@ -55,7 +57,10 @@ fn each_fault_is_named_with_its_remedy() {
         FAILED   topic prod/data/ContactChangeEvent: The user may not subscribe to /data/ContactChangeEvent
                  Give the user View All Records on the object.
         ok       topic prod/data/AccountChangeEvent: Can subscribe; AccountChangeEvent has 70 fields
+        ok       resync of prod/data/AccountChangeEvent: Account can be read again
         ok       topic prod/data/Sales__chn: Can subscribe
+        ok       resync of prod/data/Sales__chn: Account can be read again
+        ok       resync of prod/data/Sales__chn: Opportunity can be read again
         warning  org prod: /data/AccountChangeEvent and /data/Sales__chn carry AccountChangeEvent, so each event is charged and delivered more than once
                  Subscribe to one of them, unless their filters never match the same event.
         FAILED   receipts to prod: The org has no /event/Sfrelay_Receipt__e to publish receipts as

@@ -1,6 +1,6 @@
 //! Schemas that change or cannot be had, corrupt payloads, and changes that must be split.
 
-use sfrelay::simulator::{ALWAYS, Call, Transaction};
+use sfrelay::simulator::{ALWAYS, Call, Member, Transaction};
 
 use super::*;
 use crate::support::until;
@@ -61,6 +61,7 @@ fn changes_made_while_it_was_down_are_one_notice_and_a_return_is_another() {
 #[test]
 fn a_channel_announces_each_of_its_objects_changes() {
     let org = Simulator::start();
+    org.define_channel("/data/ChangeEvents", ["Account", "Truck__c"].map(Member::new));
     let relay = printing(&org, json!(["/data/ChangeEvents"]));
     let create_both =
         || [org.create("Account", json!({"Name": "A"})), org.create("Truck__c", json!({"Name": "T"}))];
@@ -138,6 +139,7 @@ fn a_change_of_200_records_and_another_object_s_are_201_events() {
     let org = Simulator::start();
     org.preload("Account", 200);
     let truck = org.create("Truck__c", json!({"Name": "T"}));
+    org.define_channel("/data/ChangeEvents", ["Account", "Truck__c"].map(Member::new));
     let relay = printing(&org, json!(["/data/ChangeEvents"]));
     let mut ids: Vec<_> = org.records("Account").into_keys().collect();
     let merged = ids.iter().fold(Transaction::new(), |all, id| all.update(id, json!({"Rating": "Merged"})));
