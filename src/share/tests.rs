@@ -147,7 +147,10 @@ fn a_replay_shows_no_more_than_both_shares_allow() {
     let event = order(json!({"A": 1, "B": 2, "C": 3}));
     let view = share("fields: {exclude: [A]}").view_again(&share("fields: {exclude: [B]}"), &event);
     assert_eq!(shown(view), r#"Order__e {"C":3}"#);
-    assert_eq!(share("types: ['*']").view_again(&share("types: [other]"), &event), View::Nothing);
+    assert_eq!(
+        share("types: ['*']").view_again(&share("types: ['com.salesforce.change.*']"), &event),
+        View::Nothing
+    );
 }
 
 #[test]

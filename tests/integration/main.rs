@@ -4,6 +4,7 @@ mod adapters;
 mod convergence;
 mod demo;
 mod resync;
+mod partners;
 mod running;
 mod services;
 mod simulator;

@@ -1,0 +1,109 @@
+//! Partners that follow whole records.
+
+use sfrelay::simulator::Call;
+
+use super::*;
+
+fn region(partner: &Partner, region: &str) -> Value {
+    hook(
+        partner,
+        DEALS,
+        json!({"filter": format!("data.record.Region__c == '{region}'"), "fields": {"exclude": ["Margin__c"]}}),
+    )
+}
+
+fn deal(org: &Simulator, name: &str, region: &str) -> String {
+    org.create("Opportunity", json!({"Name": name, "Region__c": region, "Margin__c": 12.5}))
+}
+
+fn actions(events: &[Value]) -> Vec<String> {
+    texts(events, "/type").iter().map(|name| name.rsplit('.').next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_record_that_moves_leaves_one_partner_and_reaches_the_other_whole() {
+    let (org, east, west) = (Simulator::start(), Partner::start(), Partner::start());
+    let destinations = json!({"east": region(&east, "East"), "west": region(&west, "West")});
+    let _relay = Relay::streaming(config(&org, json!([{"name": DEALS, "keep_records": true}]), destinations));
+    let id = deal(&org, "old name", "East");
+    org.update(&id, json!({"Amount": 5, "Margin__c": 13}));
+    org.update(&id, json!({"Region__c": "West", "Name": "new name"}));
+    org.delete(&id);
+
+    let (left, arrived) = (wait_for_events(&east, 3), wait_for_events(&west, 2));
+    assert_eq!(actions(&left), ["created", "updated", "removed"]);
+    assert_eq!(actions(&arrived), ["synced", "deleted"]);
+    assert_eq!(
+        (&left[1]["data"]["record"]["Name"], left[1]["data"]["previous"].get("Amount")),
+        (&json!("old name"), Some(&Value::Null))
+    );
+    assert_eq!(arrived[0]["data"]["fields"]["Amount"], 5.0);
+    let (left, arrived) = (json!(left).to_string(), json!(arrived).to_string());
+    assert!(["new name", "West", "Margin"].iter().all(|text| !left.contains(text)), "{left}");
+    assert!(["old name", "East", "Margin"].iter().all(|text| !arrived.contains(text)), "{arrived}");
+}
+
+#[test]
+fn a_changed_filter_and_a_new_partner_are_served_from_the_kept_records() {
+    let (org, partner, newcomer) = (Simulator::start(), Partner::start(), Partner::start());
+    let [east, west, _] = ["East", "West", "North"].map(|region| deal(&org, "", region));
+    let topics = json!([{"name": DEALS, "keep_records": true, "start": "snapshot"}]);
+    let mut relay = Relay::streaming(config(
+        &org,
+        topics,
+        json!({"partner": region(&partner, "East"), "screen": {"stdout": {}}}),
+    ));
+    until("the snapshot is complete", || relay.notices("resync.completed").pop());
+    relay.wait_for_status("no resync is left", |status| status["resyncs"] == json!([]));
+    assert_eq!(texts(&wait_for_events(&partner, 1), "/subject"), std::slice::from_ref(&east));
+    let reads = org.calls(Call::Rows);
+
+    relay.config["destinations"]["partner"] = region(&partner, "West");
+    relay.config["destinations"]["newcomer"] = region(&newcomer, "West");
+    relay.config["destinations"]["newcomer"]["start"] = "snapshot".into();
+    relay.reload();
+    let mut changes: Vec<_> = wait_for_events(&partner, 3)[1..].to_vec();
+    changes.sort_by_key(|event| event["sequence"].to_string());
+    assert_eq!(
+        (texts(&changes, "/subject"), actions(&changes)),
+        (vec![east, west.clone()], vec!["removed".to_owned(), "synced".to_owned()])
+    );
+    assert_eq!(texts(&wait_for_events(&newcomer, 1), "/subject"), std::slice::from_ref(&west));
+    assert_eq!((org.calls(Call::Rows), relay.wait_for_events(3).len()), (reads, 3));
+
+    relay.wait_for_destination("partner", |line| line["jobs"] == json!([]));
+    org.advance(std::time::Duration::from_secs(2));
+    org.update(&west, json!({"Amount": 1}));
+    assert_eq!(actions(&wait_for_events(&partner, 4)[3..]), ["updated"]);
+}
+
+#[test]
+fn keeping_can_be_turned_on_later_and_off_again() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    let mut relay = Relay::streaming(config(&org, json!([DEALS]), json!({"screen": {"stdout": {}}})));
+    let ids: Vec<_> = (0..50).map(|_| deal(&org, "first", "East")).collect();
+    relay.wait_for_events(50);
+
+    for (name, count) in [("second", 50), ("third", 100)] {
+        relay.config["orgs"]["prod"]["topics"] = json!([{"name": DEALS, "keep_records": true}]);
+        relay.config["destinations"]["partner"] = region(&partner, "East");
+        relay.reload();
+        relay.wait_for_streams();
+        let reads = org.calls(Call::Rows);
+        org.commit(
+            ids.iter().fold(sfrelay::simulator::Transaction::new(), |all, id| {
+                all.update(id, json!({"Name": name}))
+            }),
+        );
+        let synced = &wait_for_events(&partner, count)[count - 50..];
+        assert_eq!(
+            (actions(synced), texts(synced, "/data/fields/Name")),
+            (vec!["synced".to_owned(); 50], vec![name.to_owned(); 50])
+        );
+        assert!(org.calls(Call::Rows) - reads <= 4, "records are read in batches");
+
+        relay.config["orgs"]["prod"]["topics"] = json!([DEALS]);
+        relay.config["destinations"].as_object_mut().unwrap().remove("partner");
+        relay.reload();
+    }
+}
