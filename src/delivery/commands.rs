@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Job, Route, window::Slot, worker::Worker};
+use super::{Job, Route, pace::Pace, window::Slot, worker::Worker};
 use crate::event::{Event, Fault, Offset, Result};
 
 /// Keeps a partner from queueing work without end.
@@ -92,6 +92,7 @@ impl Worker {
                 self.rejections_in_a_row = 0;
                 self.fence.iter_mut().for_each(|fence| fence.overrule());
                 self.revive();
+                self.pace = Pace::default();
             }
             Request::Start(_) if self.plan.jobs.len() >= MAX_JOBS => {
                 let message =

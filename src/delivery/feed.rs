@@ -1,15 +1,15 @@
-//! Fills the window: with live events, and with those of a replay or a retry.
+//! Fills the window: with live events, leaving room for a job's.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Job, window::Lane, worker::Worker};
+use super::{window::Lane, worker::Worker};
 use crate::{
-    event::{Action, Answer, Event, Notice, Offset, Result, Sequence, Time},
+    event::{Answer, Event, Notice, Offset, Result, Sequence, Time},
     health::State,
-    journal::{DeadLetter, Head, Reread},
-    share::{Share, View},
+    journal::{DeadLetter, Head},
+    share::View,
 };
 
 const REREAD_JOURNAL_AFTER: Duration = Duration::from_secs(1);
@@ -101,7 +101,7 @@ impl Worker {
         } else {
             journal.deliveries_of(&self.route.name, &unsure).await?
         };
-        let settled: std::collections::HashSet<_> =
+        let settled: HashSet<_> =
             settled.iter().filter(|delivery| !delivery.again).map(|delivery| delivery.offset).collect();
         for event in page {
             (self.read, self.read_time) = (event.offset(), event.recorded);
@@ -129,7 +129,7 @@ impl Worker {
         }
     }
 
-    fn offer(&mut self, lane: Lane, original: Arc<Event>, view: View) {
+    pub fn offer(&mut self, lane: Lane, original: Arc<Event>, view: View) {
         match view {
             View::Nothing => {}
             View::Send(event) => self.window.push(lane, original, event),
@@ -153,7 +153,7 @@ impl Worker {
         let (epoch, to) =
             next.map_or((head.epoch, head.recorded), |next| (next.sequence.epoch, next.recorded));
         let reason = "the relay's journal was full, and dropped this destination's backlog".to_owned();
-        tracing::warn!(destination = self.route.name, events = through.since(self.read), "{reason}");
+        tracing::warn!(events = through.since(self.read), "{reason}");
         let notice = Notice::Loss { from: self.read_time, to, reason };
         for topic in topics.iter().filter(|topic| self.share.takes(topic)) {
             let sequence = Sequence { epoch, offset: through };
@@ -181,83 +181,5 @@ impl Worker {
         self.backlog.selected +=
             page.iter().filter_map(|event| self.share.view(event).event()).count() as u64;
         Ok(true)
-    }
-
-    /// Returns the last offset that it read, unless the job has no more.
-    async fn read_replay(&mut self, job: &Job, after: Offset, most: usize) -> Result<Option<Offset>> {
-        let mut page = self.context.journal.read_after(after, most).await?;
-        page.retain(|event| event.offset() <= job.through);
-        let mut then: Option<(crate::config::Share, Share)> = None;
-        let mut offers = Vec::new();
-        for original in &page {
-            let Some(event) = self.in_present_state(original).await? else { continue };
-            let view = match self.plan.share_at(original.offset()) {
-                _ if !job.by_partner => self.share.view(&event),
-                None => View::Nothing,
-                Some(settings) => {
-                    if then.as_ref().is_none_or(|(compiled, _)| compiled != settings) {
-                        then = Some((settings.clone(), self.share.under(settings)?));
-                    }
-                    self.share.view_again(&then.as_ref().expect("it was just compiled").1, &event)
-                }
-            };
-            offers.push((original.clone(), view));
-        }
-        offers.into_iter().for_each(|(original, view)| self.offer(Lane::Replay, original, view));
-        Ok(page.last().map(|event| event.offset()))
-    }
-
-    async fn read_retry(&mut self, job: &Job, after: Offset, most: usize) -> Result<Option<Offset>> {
-        let route = self.route.clone();
-        let mut letters = self.context.journal.dead_letters(&route.name, after, most).await?;
-        letters.retain(|letter| letter.event.offset() <= job.through);
-        let last = letters.last().map(|letter| letter.event.offset());
-        for DeadLetter { event, withheld, .. } in letters {
-            let is_named = job.only.as_ref().is_none_or(|only| only.binary_search(&event.offset()).is_ok());
-            if !is_named || withheld && job.by_partner {
-                continue;
-            }
-            let view = self.share.view(&event);
-            // An old patch would undo newer ones, and an old tombstone a newer record.
-            let stale = match &view {
-                View::Send(shown) => shown
-                    .record()
-                    .filter(|record| !record.action.is_final() || route.destination.wants_whole_records()),
-                _ => None,
-            };
-            if let Some(record) = stale {
-                let (topic, audience) = (event.class.topic.clone(), Some(route.name.clone()));
-                self.ledger.commit.reread(Reread {
-                    topic,
-                    entity: record.entity.to_owned(),
-                    id: record.id.to_owned(),
-                    audience,
-                    overtaken: 0,
-                    was_deleted: record.action == Action::Deleted,
-                });
-            }
-            if stale.is_some() || view == View::Nothing {
-                self.ledger.commit.delete_dead_letter(&route.name, event.offset());
-            } else {
-                self.offer(Lane::Retry, event, view);
-            }
-        }
-        Ok(last)
-    }
-
-    /// In a table an old state would replace a newer one, so a replay sends the present one.
-    async fn in_present_state(&self, event: &Arc<Event>) -> Result<Option<Arc<Event>>> {
-        let topic = &event.class.topic;
-        let Some(record) = event.record().filter(|_| self.route.destination.wants_whole_records()) else {
-            return Ok(Some(event.clone()));
-        };
-        Ok(match self.context.journal.kept_record(topic, record.id).await? {
-            Some(kept) => Some(Arc::new(Event {
-                sequence: event.sequence,
-                recorded: event.recorded,
-                ..kept.to_event(topic)
-            })),
-            None => record.action.is_final().then(|| event.clone()),
-        })
     }
 }

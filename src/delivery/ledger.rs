@@ -41,7 +41,7 @@ impl Ledger {
 
     pub fn dead_letter(&mut self, route: &Route, lane: Lane, letter: DeadLetter) {
         let (event, Fault { code, message, .. }) = (&letter.event, &letter.fault);
-        tracing::warn!(destination = route.name, event = event.id, code, "dead letter: {message}");
+        tracing::warn!(event = event.id, code, "dead letter: {message}");
         let fate = if letter.withheld { Fate::Withheld } else { Fate::DeadLettered(code.clone()) };
         self.log(route, lane, event, letter.attempts, fate, letter.at);
         self.commit.put_dead_letter(&route.name, letter);

@@ -4,11 +4,14 @@ mod catch_up;
 mod commands;
 mod exactly_once;
 mod feed;
+mod jobs;
 mod ledger;
 mod outcomes;
 mod pace;
 mod plan;
+mod report;
 mod routes;
+mod saving;
 mod window;
 mod worker;
 

@@ -16,7 +16,7 @@ use crate::{
 
 /// So many failures without a success look like an outage, and so many rejections like a wrong setting.
 const FAILURES_OF_AN_OUTAGE: usize = 10;
-pub const LONGEST_RUN_OF_REJECTIONS: usize = 50;
+const LONGEST_RUN_OF_REJECTIONS: usize = 50;
 
 impl Worker {
     pub fn settle(&mut self, tickets: Vec<Ticket>, outcomes: Vec<Outcome>) {

@@ -199,7 +199,7 @@ async fn prepare(context: &Context, route: &Route) -> Result<(Cursor, Plan)> {
     let share = Share::of(name, destination)?;
     let former_share = former.as_ref().map(|former| share.under(former)).transpose()?;
     let known = journal.topics().await?;
-    for (org, topic) in route.topics.iter().filter(|(_, topic)| topic.name.starts_with("/data/")) {
+    for (org, topic) in route.topics.iter().filter(|(_, topic)| topic.is_change()) {
         let known =
             known.iter().find(|known| known.org == *org && known.name.eq_ignore_ascii_case(&topic.name));
         let has_own_snapshot = known.is_none() && topic.start == TopicStart::Snapshot;

@@ -2,10 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures::{
-    FutureExt,
-    future::{BoxFuture, OptionFuture, Shared},
-};
+use futures::future::{BoxFuture, OptionFuture, Shared};
 use tokio::{
     sync::{mpsc, watch},
     task::{Id, JoinSet},
@@ -25,18 +22,12 @@ use super::{
 use crate::{
     destination::{Destination, Outcome},
     event::{Fault, Notice, Offset, Result, Sequence, Time, Topic},
-    health::{DestinationFacts, Part, State},
-    journal::{Committed, Cursor, RELAY, SchemaVersion},
+    health::{DestinationFacts, Part},
+    journal::{Committed, Cursor, SchemaVersion},
     share::{Finding, Share},
 };
 
-/// How often the cursor is written while events are settled, and while they are only passed over.
-const SAVE_EVERY: Duration = Duration::from_millis(100);
-const IDLE_SAVE_EVERY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_secs(1);
-/// A send counts as a stall after the first of these if the adapter knows why, or else after the second.
-const EXPLAINED_STALL: Duration = Duration::from_secs(1);
-const STALL: Duration = Duration::from_secs(10);
 /// How long a stop waits for the answers to what is under way.
 const DRAIN: Duration = Duration::from_secs(5);
 
@@ -74,14 +65,14 @@ pub struct Worker {
     pub rejections_in_a_row: usize,
     pub failed_attempts: u64,
     sends: JoinSet<Reply>,
-    sent_at: HashMap<Id, Instant>,
-    catch_up: JoinSet<Result<()>>,
+    pub sent_at: HashMap<Id, Instant>,
+    pub catch_up: JoinSet<Result<()>>,
 
     pub ledger: Ledger,
-    saved: (Cursor, Plan),
-    saved_at: Instant,
+    pub saved: (Cursor, Plan),
+    pub saved_at: Instant,
     /// The commit that is under way, and how many events it settles.
-    saving: Option<(Shared<BoxFuture<'static, Result<Committed>>>, u64)>,
+    pub saving: Option<(Shared<BoxFuture<'static, Result<Committed>>>, u64)>,
 }
 
 impl Worker {
@@ -150,7 +141,7 @@ impl Worker {
             self.report();
 
             let wake = self.next_wake();
-            let mut schemas = self.schemas.clone();
+            let mut schemas = self.schemas.clone().filter(|_| self.unreadable.is_none());
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
@@ -248,63 +239,6 @@ impl Worker {
         self.sent_at.insert(self.sends.spawn(send(self.adapter.clone())).id(), Instant::now());
     }
 
-    /// Brings the cursor and the plan up to what has been settled.
-    fn advance(&mut self) {
-        let oldest =
-            self.window.oldest(true).map(|slot| (slot.original.offset().previous(), slot.original.recorded));
-        (self.cursor.through, self.cursor.time) = oldest.unwrap_or((self.read, self.read_time));
-        self.cursor.furthest = self.cursor.furthest.max(self.ledger.furthest_live);
-        self.cursor.delivered = self.saved.0.delivered + self.ledger.delivered;
-        if let (Some(job), Some(read)) = (self.plan.jobs.front_mut(), self.job_read) {
-            job.after = self.window.oldest(false).map_or(read, |slot| slot.original.offset().previous());
-            if job.after >= job.through {
-                self.plan.jobs.pop_front();
-                self.job_read = None;
-            }
-        }
-        if self.plan.formers_until.is_some_and(|until| self.cursor.through >= until) {
-            (self.plan.formers, self.plan.formers_until) = Default::default();
-            self.share = Arc::new(self.share.changing_from(&[]).expect("it has been compiled before"));
-        }
-    }
-
-    fn save_due(&mut self) -> Option<Instant> {
-        self.advance();
-        match self.saving {
-            Some(_) => None,
-            None if self.ledger.settled() > 0 || self.plan != self.saved.1 => {
-                Some(self.saved_at + SAVE_EVERY)
-            }
-            None => (self.cursor != self.saved.0).then(|| self.saved_at + IDLE_SAVE_EVERY),
-        }
-    }
-
-    async fn start_saving(&mut self) -> Result<()> {
-        self.advance();
-        let ledger = std::mem::take(&mut self.ledger);
-        let (settled, has_dead_letters) = (ledger.settled(), ledger.has_dead_letters);
-        let mut commit = ledger.into_commit(&self.route);
-        commit.put(RELAY, &self.route.name, &self.cursor);
-        if self.plan != self.saved.1 {
-            commit.put(RELAY, &self.route.name, &self.plan);
-            self.saved.1 = self.plan.clone();
-        }
-        (self.saved.0, self.saved_at) = (self.cursor.clone(), Instant::now());
-        let saving = self.context.journal.submit(commit).await.boxed().shared();
-        if has_dead_letters && self.fence.is_some() {
-            saving.clone().await?;
-        }
-        self.saving = Some((saving, settled));
-        Ok(())
-    }
-
-    pub async fn save(&mut self) -> Result<()> {
-        self.start_saving().await?;
-        self.saving.take().expect("it was just started").0.await?;
-        self.report();
-        Ok(())
-    }
-
     fn next_wake(&mut self) -> Option<Instant> {
         let now = Instant::now();
         let is_waiting = self.window.slots().len() > 0
@@ -321,55 +255,6 @@ impl Worker {
 
     pub fn is_blocked_by_names(&self) -> bool {
         matches!(self.finding, Some(Finding::Blocks(_)))
-    }
-
-    pub fn condition(&self) -> (State, Option<Fault>) {
-        let failure = || self.window.slots().find_map(|slot| slot.failure.as_ref());
-        let (state, fault) = match (&self.finding, &self.unreadable, &self.pace.trouble) {
-            _ if self.cursor.paused => return (State::Paused, None),
-            (Some(Finding::Blocks(fault)), ..) | (_, Some((fault, _)), _) => (State::Blocked, fault.clone()),
-            (.., Some(trouble)) => trouble.clone(),
-            (finding, ..) => {
-                match (failure().map(|failure| failure.cause.clone()).or_else(|| self.stall()), finding) {
-                    (Some(fault), _) => (State::Retrying, fault),
-                    (None, Some(Finding::Warns(fault))) => (State::Ok, fault.clone()),
-                    (None, _) => return (State::Ok, None),
-                }
-            }
-        };
-        (state, Some(fault))
-    }
-
-    fn stall(&self) -> Option<Fault> {
-        let waited =
-            self.sent_at.values().min().map(Instant::elapsed).filter(|&waited| waited >= EXPLAINED_STALL)?;
-        self.adapter.trouble().or_else(|| {
-            let message = format!("it has not answered for {} s", waited.as_secs());
-            let remedy = "Check that the destination is up and has capacity. Its events wait in the journal.";
-            (waited >= STALL).then(|| Fault::new("delivery.stalled", message, remedy))
-        })
-    }
-
-    fn report(&self) {
-        let (state, fault) = self.condition();
-        self.part.report(state, fault);
-        let unsaved = self.ledger.settled() + self.saving.as_ref().map_or(0, |(_, settled)| *settled);
-        let unread = self.backlog.estimate(self.read, &self.context.journal.head());
-        let waiting = self.window.slots().len() as u64 + unread;
-        let jobs = self.plan.jobs.iter().map(ToString::to_string);
-        let is_catching_up = !self.catch_up.is_empty() || !self.plan.formers.is_empty();
-        self.part.update(|facts| {
-            facts.pending = waiting + unsaved;
-            facts.lag_seconds = if waiting > 0 { Time::now().since(self.cursor.time).as_secs() } else { 0 };
-            facts.failed_attempts = self.failed_attempts;
-            facts.shed = self.cursor.shed.iter().map(|(after, through)| through.since(*after)).sum();
-            facts.jobs =
-                jobs.chain(is_catching_up.then(|| "bringing its records up to date".to_owned())).collect();
-            if self.saving.is_none() {
-                facts.delivered = self.saved.0.delivered;
-                facts.dead_letters = self.context.journal.dead_letter_count(&self.route.name);
-            }
-        });
     }
 }
 

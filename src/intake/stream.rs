@@ -7,6 +7,7 @@ use tokio::{
     sync::mpsc,
     time::{Instant, timeout},
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Flow, Intake,
@@ -179,7 +180,8 @@ impl Stream<'_> {
         reason: String,
     ) {
         let ProducerEvent { id, schema_id, payload } = event;
-        let event_id = if id.is_empty() { replay_id.to_string() } else { id };
+        // A replay ID alone is not unique.
+        let event_id = if id.is_empty() { format!("{replay_id}-{:x}", xxh3_64(&payload)) } else { id };
         tracing::warn!(event_id, schema_id, "An event cannot be decoded, and is kept raw: {reason}");
         self.intake.part.update(|facts| facts.undecodable += 1);
         // So that a repeat is announced once, and `trace` finds the notice by the event's ID.

@@ -32,8 +32,6 @@ pub struct Term {
     health: Health,
     routes: Routes,
     orgs: BTreeMap<String, OrgRunner>,
-    /// Change topics that keep no records, by org, until any that they once kept are deleted.
-    purging: Vec<(String, String)>,
     orders: (mpsc::Sender<Order>, mpsc::Receiver<Order>),
     _housekeeping: JoinSet<()>,
 }
@@ -61,7 +59,6 @@ impl Term {
             health: health.clone(),
             routes,
             orgs: BTreeMap::new(),
-            purging: Vec::new(),
             orders: mpsc::channel(8),
             _housekeeping: housekeeping,
         };
@@ -111,18 +108,18 @@ impl Term {
             tracing::info!("configuration reloaded");
             }
                            Some(order) = self.orders.1.recv() => self.obey(order).await?,
-                           _ = ticks.tick() => self.tick().await?,
+                           _ = ticks.tick() => self.tick()?,
                        }
         }
     }
 
-    async fn tick(&mut self) -> Result<()> {
+    fn tick(&self) -> Result<()> {
         self.journal.check_lease()?;
         if let Some(fault) = self.routes.failure() {
             return Err(fault);
         }
         self.routes.refresh();
-        self.purge().await
+        Ok(())
     }
 
     /// Destinations come first, so that a new one has its place before any new topic's events.
@@ -141,13 +138,7 @@ impl Term {
                 None => self.start_org(name, &config)?,
             }
         }
-        let topics = config
-            .orgs
-            .iter()
-            .flat_map(|(org, settings)| settings.topics.iter().map(move |topic| (org, topic)));
-        let unkept = topics.filter(|(_, topic)| topic.name.starts_with("/data/") && !topic.keep_records);
-        self.purging = unkept.map(|(org, topic)| (org.clone(), topic.name.clone())).collect();
-        self.purge().await
+        Ok(())
     }
 
     fn start_org(&mut self, name: &str, config: &Config) -> Result<()> {
@@ -156,15 +147,6 @@ impl Term {
                 name.to_owned(),
                 OrgRunner::start(name, config, self.journal.clone(), self.health.clone())?,
             );
-        }
-        Ok(())
-    }
-
-    async fn purge(&mut self) -> Result<()> {
-        for (org, topic) in std::mem::take(&mut self.purging) {
-            if self.journal.stop_keeping(&org, &topic).await? {
-                self.purging.push((org, topic));
-            }
         }
         Ok(())
     }

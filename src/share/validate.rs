@@ -56,7 +56,7 @@ fn check(source: &str, topics: &[&config::Topic]) -> Result<(), String> {
     let per_topic = "or give each topic its own filter under `topics`";
     for topic in topics {
         let name = &topic.name;
-        if !name.starts_with("/data/") {
+        if !topic.is_change() {
             if filter.reads_record() && !is_guarded {
                 return Err(format!(
                     "reads `data.record`, which the events of {name} lack. Read `data.FIELD`, {per_topic}"

@@ -3,8 +3,8 @@
 mod adapters;
 mod convergence;
 mod demo;
-mod resync;
 mod partners;
+mod resync;
 mod running;
 mod services;
 mod simulator;

@@ -87,9 +87,10 @@ fn a_paused_partner_shows_its_backlog_and_gets_it_four_days_later() {
     relay.restart();
     relay.wait_for_destination("partner", is_waiting);
     assert_eq!(events_of(&partner).len(), 0);
+    let ids = org.event_ids(ORDERS);
     org.advance(Duration::from_hours(96));
     relay.ask(&["resume", "partner"]);
-    assert_eq!(texts(&wait_for_events(&partner, 500), "/id"), org.event_ids(ORDERS));
+    assert_eq!(texts(&wait_for_events(&partner, 500), "/id"), ids);
 }
 
 #[test]
