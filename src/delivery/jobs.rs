@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Job, window::Lane, worker::Worker};
 use crate::{
     config,
-    event::{Event, Offset, Result},
+    event::{Action, Event, Offset, Result},
     journal::{DeadLetter, Reread},
     share::{Share, View},
 };
@@ -61,6 +61,7 @@ impl Worker {
                     id: record.id.to_owned(),
                     audience,
                     overtaken: 0,
+                    was_deleted: record.action == Action::Deleted,
                 });
             }
             if stale.is_some() || view == View::Nothing {
