@@ -109,7 +109,8 @@ impl Stream<'_> {
         let mut newest = None;
         let mut reviewed = None;
         for ConsumerEvent { event, replay_id } in events {
-            let (event, replay_id) = (event.unwrap_or_default(), ReplayId(replay_id));
+            // A copy, or each event in memory would hold on to its whole response.
+            let (event, replay_id) = (event.unwrap_or_default(), ReplayId(replay_id.to_vec().into()));
             let fetched = match self.schemas.get(&event.schema_id) {
                 Some(fetched) => fetched.clone(),
                 None => self.schemas.fetch(&event.schema_id, &self.intake.part).await.clone(),
