@@ -75,7 +75,7 @@ impl OrgRunner {
             return Ok(());
         }
         self.config.send_replace(Arc::new(org.clone()));
-        self.pubsub.session().use_credentials(&org.auth).await;
+        self.pubsub.session().use_credentials(&org.auth);
         let routes = receipts::Route::all(config, &self.name);
         let topics = self.topics.extract_if(|key, (feed, _)| org.topic(key) != Some(feed.config()));
         let receipts = self.receipts.extract_if(|route, _| !routes.contains(route));

@@ -52,6 +52,8 @@ struct Shared {
     url: Url,
     http: reqwest::Client,
     custody: Box<dyn Custody>,
+    /// Apart from `login`, so that a reload never waits for a login under way.
+    auth: parking_lot::Mutex<Auth>,
     login: Arc<Mutex<Login>>,
     /// The newest token, for [`Session::rejected`], which does not wait for a login under way.
     newest: parking_lot::Mutex<Option<Arc<Grant>>>,
@@ -99,6 +101,7 @@ impl Session {
             url: org.url.clone(),
             http: net::client()?,
             custody: Box::new(custody),
+            auth: parking_lot::Mutex::new(org.auth.clone()),
             login: Arc::new(Mutex::new(Login::new(org.auth.clone()))),
             newest: parking_lot::Mutex::default(),
             renewed: Notify::new(),
@@ -109,6 +112,9 @@ impl Session {
     /// The present token. Between two logins, which are spaced out, it gives the outcome of the last.
     pub async fn token(&self) -> Result<Arc<Token>, Refusal> {
         let mut login = self.0.login.clone().lock_owned().await;
+        if login.auth != *self.0.auth.lock() {
+            *login = Login::new(self.0.auth.lock().clone());
+        }
         if login.is_due() {
             // A task of its own: a caller that gives up must not drop a rotated refresh token.
             let session = self.clone();
@@ -136,10 +142,8 @@ impl Session {
     }
 
     /// The next call logs in with `auth`, if it is new. Open streams go on.
-    pub async fn use_credentials(&self, auth: &Auth) {
-        let mut login = self.0.login.lock().await;
-        if login.auth != *auth {
-            *login = Login::new(auth.clone());
+    pub fn use_credentials(&self, auth: &Auth) {
+        if std::mem::replace(&mut *self.0.auth.lock(), auth.clone()) != *auth {
             self.0.renewed.notify_waiters();
         }
     }
@@ -149,9 +153,11 @@ impl Session {
         tokio::time::timeout(wait, self.0.renewed.notified()).await.ok();
     }
 
-    /// Waits for a login under way, so that its refresh token is stored.
+    /// Waits for a login under way, if it may bring a refresh token that must be stored.
     pub async fn settle(&self) {
-        drop(self.0.login.lock().await);
+        if matches!(*self.0.auth.lock(), Auth::SfdxUrl(_)) {
+            drop(self.0.login.lock().await);
+        }
     }
 
     pub fn http(&self) -> &reqwest::Client {

@@ -55,6 +55,20 @@ fn a_wrong_secret_blocks_until_its_file_is_replaced() {
 }
 
 #[test]
+fn a_login_that_hangs_holds_up_neither_a_reload_nor_a_stop() {
+    let (org, mute) = (Simulator::start(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut config = config(&org, json!([ORDERS]), screen());
+    config["orgs"]["prod"]["url"] = json!(format!("http://{}", mute.local_addr().unwrap()));
+    let mut relay = Relay::start(config);
+    let _unanswered = mute.accept().unwrap();
+    relay.config["orgs"]["prod"]["topics"] = json!([ORDERS, DELIVERIES]);
+    relay.reload();
+    assert!(relay.stop().success());
+    let logs = relay.logs();
+    assert!(!logs.contains("login.unreachable") && !logs.contains("at the deadline"), "{logs}");
+}
+
+#[test]
 fn a_jwt_key_is_rotated_without_disturbing_the_stream() {
     let org = Simulator::start();
     let auth = || json!({"jwt": {"client_id": CLIENT_ID, "username": USERNAME, "private_key": org.jwt_private_key()}});
