@@ -33,12 +33,7 @@ pub async fn run(context: Context, route: Arc<Route>, share: Arc<Share>) -> Resu
     let journal = &context.journal;
     let mut new_topics = journal.changes::<Topic>();
     let mut left = journal.get::<CatchUp>(RELAY, &route.name).await?.unwrap_or_default();
-    left.0.retain(|task| {
-        route
-            .topics
-            .iter()
-            .any(|(org, topic)| *org == task.org && topic.name.eq_ignore_ascii_case(&task.topic))
-    });
+    left.0.retain(|task| route.subscribes_to(&task.org, &task.topic));
     while !left.0.is_empty() {
         // A topic is known once its org has answered.
         let known = journal.topics().await?;

@@ -53,6 +53,7 @@ impl Worker {
                     .filter(|record| !record.action.is_final() || route.destination.wants_whole_records()),
                 _ => None,
             };
+            let stale = stale.filter(|record| self.would_get_synced(&event, record.entity));
             if let Some(record) = stale {
                 let (topic, audience) = (event.class.topic.clone(), Some(route.name.clone()));
                 self.ledger.commit.reread(Reread {
@@ -71,6 +72,12 @@ impl Worker {
             }
         }
         Ok(last)
+    }
+
+    /// If not, the letter is sent as it is rather than dropped, and its `sequence` shows its age.
+    fn would_get_synced(&self, event: &Event, entity: &str) -> bool {
+        self.route.subscribes_to(&event.class.topic.org, &event.class.topic.name)
+            && self.share.takes_type(&event.class.of_change(entity, Action::Synced).event_type)
     }
 
     /// In a table an old state would replace a newer one, so a replay sends the present one.

@@ -50,6 +50,10 @@ pub struct Route {
 }
 
 impl Route {
+    fn subscribes_to(&self, org: &str, topic: &str) -> bool {
+        self.topics.iter().any(|(own_org, own)| own_org == org && own.name.eq_ignore_ascii_case(topic))
+    }
+
     fn new(name: &str, destination: &config::Destination, config: &config::Config) -> Self {
         Self {
             name: name.to_owned(),

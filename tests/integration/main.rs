@@ -3,6 +3,8 @@
 mod adapters;
 mod convergence;
 mod demo;
+mod formats;
+mod manual;
 mod partners;
 mod resync;
 mod running;

@@ -117,3 +117,17 @@ fn an_event_that_the_filter_cannot_judge_is_withheld_until_it_can() {
     relay.ask(&["dead-letters", "retry", "partner"]);
     assert_eq!(texts(&wait_for_events(&partner, 2), "/id"), [large, unjudged]);
 }
+
+#[test]
+fn a_retried_change_is_sent_as_it_was_to_one_who_takes_no_synced() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    refuse_poison(&partner, 413);
+    let only_new = json!({"types": ["com.salesforce.change.*.created"]});
+    let relay =
+        Relay::streaming(config(&org, json!([DEALS]), json!({"partner": hook(&partner, DEALS, only_new)})));
+    let id = org.create("Opportunity", json!({"Name": "poison"}));
+    relay.wait_for_destination("partner", |line| line["dead_letters"] == 1);
+    partner.answer(|_| Reply::ok());
+    relay.ask(&["dead-letters", "retry", "partner"]);
+    assert_eq!(texts(&wait_for_events(&partner, 1), "/subject"), [id]);
+}
