@@ -24,7 +24,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 pub use feed::{Feed, Flow};
 pub use opening::describe;
-pub use versions::missing_field;
+pub use versions::{Versions, missing_field};
 
 use self::{
     position::Position,

@@ -137,6 +137,10 @@ impl Stream<'_> {
 
     /// Stores the version that an event uses, ahead of the event.
     async fn review(&mut self, commit: &mut Commit, schema: &Schema, now: Time) {
+        if !self.versions.is_known(schema) {
+            // If the journal has failed, the commit will say so.
+            self.versions.refresh(&self.intake.journal).await.ok();
+        }
         if self.versions.is_current(schema) {
             return;
         }

@@ -27,6 +27,14 @@ impl Versions {
         Ok(Self { topic: topic.clone(), known: stored.into_iter().map(|(_, version)| version).collect() })
     }
 
+    /// Takes in the versions that a resync has stored.
+    pub async fn refresh(&mut self, journal: &Journal) -> Result<()> {
+        let mut stored = Self::load(journal, &self.topic).await?.known;
+        stored.retain(|version| self.known.iter().all(|known| known.schema_id != version.schema_id));
+        self.known.append(&mut stored);
+        Ok(())
+    }
+
     pub fn is_known(&self, schema: &Schema) -> bool {
         self.known.iter().any(|version| version.schema_id == schema.id)
     }

@@ -12,8 +12,8 @@ use crate::{
     salesforce::{Refusal, records::Object},
 };
 
-/// How long a delete log gets to settle before its end is read again.
-const SETTLING: Duration = Duration::from_mins(5);
+/// The least and the most time that a delete log gets to settle before its end is read again.
+const SETTLING: [Duration; 2] = [Duration::from_secs(2), Duration::from_hours(1)];
 
 impl Pass {
     /// Goes through one stretch of the delete log. `known_to` and `after` are set if it was begun before.
@@ -101,8 +101,10 @@ impl Pass {
     }
 
     fn late_deletes(&self, from: Time) -> Job {
+        // A third of the overlap, which stands for how long the org's transactions take.
+        let settling = (self.reader.org.settings().overlap / 3).clamp(SETTLING[0], SETTLING[1]);
         Job {
-            created: Time::now() + SETTLING,
+            created: Time::now() + settling,
             entity: self.job.entity.clone(),
             to: self.job.to.clone(),
             until: self.job.until,

@@ -10,10 +10,11 @@ use super::{Resyncs, job::Job};
 use crate::{
     event::{Event, Fault, Offset, Topic, backoff},
     health::{Facts, Part, ResyncFacts, State},
-    intake::{Feed, Flow},
+    intake::{Feed, Flow, Versions},
     journal::{Commit, Entry, Read, Reread},
     salesforce::{
         Policy, Refusal,
+        decode::Schema,
         records::{Object, Page, entity_of},
         rest::Member,
     },
@@ -29,11 +30,19 @@ pub struct Reader {
     /// A run of undecodable changes must not become a run of queries.
     pub moments: Pace,
     objects: Mutex<HashMap<String, (Instant, Arc<Object>)>>,
+    versioning: tokio::sync::Mutex<()>,
 }
 
 impl Reader {
     pub fn new(org: Arc<Resyncs>, feed: Feed, topic: Topic) -> Self {
-        Self { org, feed, topic, moments: Pace::new(5, Duration::from_mins(1)), objects: Mutex::default() }
+        Self {
+            org,
+            feed,
+            topic,
+            moments: Pace::new(5, Duration::from_mins(1)),
+            objects: Mutex::default(),
+            versioning: Default::default(),
+        }
     }
 
     pub async fn member(&self, entity: &str) -> Result<Member, Refusal> {
@@ -62,8 +71,23 @@ impl Reader {
         }
         let member = self.member(entity).await?;
         let object = Arc::new(Object::load(self.org.rest(), &self.org.pubsub, &self.topic, &member).await?);
+        self.store_version(object.schema()).await?;
         self.objects.lock().insert(key, (Instant::now(), object.clone()));
         Ok((object, head))
+    }
+
+    /// A row may be the first to show a schema, which shares and the catalog must know before its events.
+    pub async fn store_version(&self, schema: &Schema) -> Result<(), Refusal> {
+        let (_turn, journal) = (self.versioning.lock().await, &self.org.journal);
+        // Intake may have this version in the queue.
+        journal.commit(Commit::default()).await?;
+        let mut versions = Versions::load(journal, &self.topic).await?;
+        if !versions.is_known(schema) {
+            let mut commit = Commit::default();
+            versions.adopt(&mut commit, schema, self.org.rest.now());
+            journal.commit(commit).await?;
+        }
+        Ok(())
     }
 
     pub fn forget(&self, entity: &str) {

@@ -102,6 +102,9 @@ impl Pass {
 
     async fn storage(&self) -> Result<Storage, Refusal> {
         let object = Storage::object_of(self.entity()).expect("a job is made only for a stored event");
-        Storage::load(self.reader.org.rest(), &self.reader.org.pubsub, self.entity(), &object).await
+        let storage =
+            Storage::load(self.reader.org.rest(), &self.reader.org.pubsub, self.entity(), &object).await?;
+        self.reader.store_version(storage.schema()).await?;
+        Ok(storage)
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     event::{Event, Fault, Time, Topic, full_record_id},
     salesforce::{
         Policy, PubSub, Refusal,
-        decode::Decoder,
+        decode::{Decoder, Schema},
         rest::{DeleteLog, Described, Failure, Member, Rest, Row, quoted, time_literal},
     },
 };
@@ -94,6 +94,10 @@ impl Object {
 
     pub fn name(&self) -> &str {
         &self.table.described.name
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.table.schema
     }
 
     pub fn is_filtered(&self) -> bool {

@@ -5,7 +5,7 @@ use crate::{
     event::{Event, Time},
     salesforce::{
         PubSub, Refusal,
-        decode::Decoder,
+        decode::{Decoder, Schema},
         rest::{Rest, time_literal},
     },
 };
@@ -37,6 +37,10 @@ impl Storage {
 
     pub async fn load(rest: Rest, pubsub: &PubSub, event: &str, object: &str) -> Result<Self, Refusal> {
         Table::load(rest, pubsub, &format!("/event/{event}"), object, |_| Vec::new()).await.map(Self)
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
     }
 
     /// A page of the events from `from` until before `to`, each with its `dedupe_by` key, and the

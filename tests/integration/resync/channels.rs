@@ -153,3 +153,23 @@ fn behind_a_filter_the_gap_of_a_delete_is_believed_only_if_the_record_is_purged(
     until("the delete arrives", || changes(&relay, "deleted").pop());
     assert_eq!(subjects(&changes(&relay, "deleted")), [&purged]);
 }
+
+#[test]
+fn check_finds_beforehand_what_would_block_a_resync() {
+    let org = Simulator::start();
+    let members = [Member::new("Account").filter("Industry = 'Energy'"), Member::new("Contact")];
+    org.define_channel(ENERGY, members);
+    let relay = Relay::new(config(&org, json!([ENERGY]), screen()));
+    let fails_with = |reasons: &[&str]| {
+        let output = relay.cli(&["check"]);
+        assert!(
+            output.code == 1 && reasons.iter().all(|reason| output.stdout.contains(reason)),
+            "{output:?}"
+        );
+    };
+    org.set_access("Account.Industry", false);
+    org.set_access("Contact", false);
+    fails_with(&["it reads Industry", "View All"]);
+    org.configure(|settings| settings.view_setup = false);
+    fails_with(&["View Setup"]);
+}

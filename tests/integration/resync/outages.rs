@@ -193,3 +193,22 @@ fn a_storage_object_without_events_is_announced_as_a_possible_loss() {
     relay.ask(&["resync", "prod", "/event/LoginEventStream", "--since", "2001-01-01T00:00:00Z"]);
     assert!(org.calls(Call::Query) - calls < 40, "empty years cost few calls");
 }
+
+#[test]
+fn a_delete_log_that_had_not_settled_is_read_again() {
+    let org = Simulator::start();
+    org.configure(|settings| settings.coverage_lag = HOUR);
+    let mut relay = streaming(&org, json!([ACCOUNTS]));
+    let id = account(&org, "Birch");
+    relay.wait_for_events(1);
+    relay.config["orgs"]["prod"]["resync"] = json!({"overlap": "1s"});
+    outage(&mut relay, &org, || ());
+    notice(&relay, "resync.completed");
+    // A delete that was stamped in the outage, and has taken until now to reach the log.
+    org.rewind(Duration::from_mins(10));
+    org.commit(Transaction::new().delete(&id).announce(Announce::Nothing));
+    org.empty_recycle_bin();
+    org.advance(HOUR);
+    converge(&relay, &org, "Account");
+    assert_eq!(relay.notices("resync.completed").len(), 1);
+}

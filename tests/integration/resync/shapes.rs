@@ -93,3 +93,19 @@ fn a_new_field_is_in_the_next_record_that_is_read() {
     gap(Transaction::new().update(&id, json!({"Axles__c": 5.0})));
     converge(&relay, &org, "Truck__c");
 }
+
+#[test]
+fn a_schema_that_a_row_shows_first_is_announced_once_and_ahead_of_it() {
+    let org = Simulator::start();
+    org.preload("Account", 1);
+    let relay = snapshot(&org, "/data/ChangeEvents");
+    converge(&relay, &org, "Account");
+    let schema_id = org.alter("Account", json!({"Axles__c": "number"}));
+    relay.ask(&["resync", "prod", "/data/ChangeEvents", "--all"]);
+    org.generate("Account", 1);
+    until("it is streamed", || changes(&relay, "created").pop());
+
+    assert_eq!(relay.notices("schema").len(), 1);
+    let first = relay.printed().into_iter().find(|event| event.to_string().contains(&schema_id)).unwrap();
+    assert_eq!(first["data"]["added"], json!(["Axles__c"]));
+}
