@@ -20,7 +20,7 @@ pub const MARK: char = '§';
 pub struct Business {
     org: Org,
     dice: StdRng,
-    objects: &'static [&'static str],
+    pub objects: &'static [&'static str],
     marks: usize,
     added_fields: Vec<String>,
     /// The relay reads again after at most a few corrupt changes a minute.

@@ -4,7 +4,7 @@
 //! `SFRELAY_SEEDS=0..1000` runs other seeds, and `SFRELAY_SEEDS_AT_ONCE` says how many at a time.
 
 mod business;
-mod consumer;
+mod checks;
 mod run;
 
 use std::{env, ops::Range, thread};

@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use sfrelay::simulator::{ALWAYS, Call, Member, Simulator};
 
-use super::{business::Business, consumer};
+use super::{business::Business, checks};
 use crate::support::{
     PATIENCE,
     partner::{Partner, SECRET},
@@ -49,7 +49,7 @@ pub fn run(seed: u64) {
         world.step();
     }
     world.heal();
-    if let Some(problem) = world.settle().or_else(|| world.check_partners(consumer::leak)) {
+    if let Some(problem) = world.settle().or_else(|| world.check_partners(checks::leak)) {
         let (diary, topics) =
             (world.business.lock().diary.join("\n"), &world.relay.config["orgs"]["prod"]["topics"]);
         panic!("seed {seed}, {topics}\n{diary}\n{problem}");
@@ -205,7 +205,7 @@ impl World {
                 && status["resyncs"] == json!([])
                 && status["destinations"].as_array().unwrap().iter().all(|line| line["pending"] == 0);
             let problem =
-                if is_idle { self.check(consumer::difference)? } else { format!("still busy: {status}") };
+                if is_idle { self.check(checks::difference)? } else { format!("still busy: {status}") };
             if began.elapsed() > PATIENCE {
                 return Some(problem);
             }
@@ -233,4 +233,4 @@ impl World {
 
 type Mishap<'a> = (&'static str, &'a mut dyn FnMut(&mut Business));
 
-type Check = fn(&[Value], &Business, consumer::Entitled) -> Option<String>;
+type Check = fn(&[Value], &Business, checks::Entitled) -> Option<String>;

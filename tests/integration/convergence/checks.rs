@@ -1,7 +1,7 @@
-//! A consumer that applies events as the documentation says, and what it may end with.
+//! What a consumer must end with, and what it must never have seen.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     time::Duration,
 };
 
@@ -9,12 +9,14 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::business::{Business, MARK};
+use crate::support::consumer::Consumer;
 
 pub type Entitled<'a> = &'a dyn Fn(&Value) -> bool;
 
 /// How the consumer's records differ from its share of the org's, but for deletes that a loss notice covers.
 pub fn difference(events: &[Value], business: &Business, entitled: Entitled) -> Option<String> {
-    let held = apply(events);
+    let consumer = Consumer::of(events);
+    let held: BTreeMap<_, _> = business.objects.iter().flat_map(|object| consumer.records(object)).collect();
     let mut expected = business.records();
     expected.retain(|_, record| entitled(record));
     let is_excused =
@@ -47,42 +49,8 @@ fn marks(value: &Value) -> Vec<String> {
     value.to_string().split(MARK).skip(1).step_by(2).map(str::to_owned).collect()
 }
 
-fn apply(events: &[Value]) -> BTreeMap<String, Value> {
-    let (mut records, mut applied) = (BTreeMap::new(), HashMap::new());
-    for event in events {
-        let (Some(id), Some(sequence)) = (event["subject"].as_str(), event["sequence"].as_str()) else {
-            continue;
-        };
-        let last = applied.entry(id).or_insert("");
-        if sequence <= *last {
-            continue;
-        }
-        *last = sequence;
-        let fields = &event["data"]["fields"];
-        match action(event) {
-            "created" | "undeleted" | "synced" => drop(records.insert(id.to_owned(), fields.clone())),
-            "updated" => merge(records.entry(id.to_owned()).or_default(), fields),
-            "deleted" | "removed" => drop(records.remove(id)),
-            other => assert_eq!(other, "gap"),
-        }
-    }
-    records
-}
-
-/// RFC 7396, except that a compound field without parts is the same as none.
-fn merge(target: &mut Value, patch: &Value) {
-    let Some(patch) = patch.as_object() else { return target.clone_from(patch) };
-    if !target.is_object() {
-        *target = json!({});
-    }
-    for (name, value) in patch {
-        merge(&mut target[name], value);
-    }
-    target.as_object_mut().unwrap().retain(|_, value| !value.is_null() && *value != json!({}));
-}
-
 fn is_announced_lost(events: &[Value], deleted: Timestamp) -> bool {
-    events.iter().filter(|event| action(event) == "loss").any(|notice| {
+    events.iter().filter(|event| event["type"] == "sfrelay.notice.loss").any(|notice| {
         let [from, to] =
             ["from", "to"].map(|bound| notice["data"][bound].as_str().unwrap().parse::<Timestamp>().unwrap());
         // The relay knows Salesforce's clock to the second.
@@ -90,16 +58,12 @@ fn is_announced_lost(events: &[Value], deleted: Timestamp) -> bool {
     })
 }
 
-fn action(event: &Value) -> &str {
-    event["type"].as_str().unwrap().rsplit('.').next().unwrap()
-}
-
 /// The record's events and the notices, for the report of a failure.
 fn history(events: &[Value], id: &str) -> String {
     let told = events.iter().filter(|event| event["subject"].is_null() || event["subject"] == id);
     let line = |event: &Value| {
         let data = event["data"].get("fields").unwrap_or(&event["data"]).to_string();
-        format!("{} {} {} {data:.400}\n", event["sequence"], event["time"], action(event))
+        format!("{} {} {} {data:.400}\n", event["sequence"], event["time"], event["type"])
     };
     told.map(line).collect()
 }
