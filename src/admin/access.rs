@@ -24,6 +24,21 @@ pub enum Caller {
     Partner(String),
 }
 
+impl Caller {
+    /// Its name for the log, if this part of the API is for it.
+    pub fn admitted_to(&self, path: &str) -> Result<String> {
+        match (self, path.starts_with("/api/portal/")) {
+            (Self::Operator(name), false) => Ok(name.clone()),
+            (Self::Partner(name), true) => Ok(format!("portal of {name}")),
+            _ => Err(Fault::new(
+                "admin.forbidden",
+                "this token is not for this part of the API",
+                "The portal takes a destination's portal_token, and all else an admin token.",
+            )),
+        }
+    }
+}
+
 pub async fn guard(State(admin): State<Admin>, mut request: Request, next: Next) -> Response {
     let caller = identify(&admin.config.borrow(), request.headers());
     let mut response = match caller {

@@ -2,16 +2,20 @@
 
 mod access;
 pub mod api;
+mod backup;
 mod client;
 mod operation;
+mod replicas;
 
 use std::sync::Arc;
 
 use axum::{Router, middleware};
 use tokio::sync::{mpsc, oneshot, watch};
 
+pub use backup::PATH as BACKUP_PATH;
 pub use client::Client;
 pub use operation::Operation;
+pub use replicas::{Replicas, Role};
 
 use crate::{
     config::Config, delivery::Directory, event::Result, health::Health, journal::Journal, salesforce::PubSub,
@@ -43,9 +47,15 @@ pub enum Order {
     LendClient(String, oneshot::Sender<Option<PubSub>>),
 }
 
-pub fn router(admin: Admin) -> Router {
+pub fn router(admin: Admin, replicas: Replicas) -> Router {
     api::operations()
         .router
+        .layer(middleware::from_fn_with_state(replicas, replicas::forward))
         .layer(middleware::from_fn_with_state(admin.clone(), access::guard))
         .with_state(admin)
+}
+
+/// The same API, for other replicas alone.
+pub fn for_replicas(api: Router, replicas: Replicas) -> Router {
+    api.layer(middleware::from_fn_with_state(replicas, replicas::admit_replicas))
 }

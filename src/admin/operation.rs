@@ -13,7 +13,7 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Admin, Leader, access::Caller};
+use super::{Admin, Leader, access::Caller, backup};
 use crate::{
     config::{Config, likely_word},
     delivery::Handle,
@@ -131,6 +131,15 @@ impl Operations {
         self
     }
 
+    /// The one answer that is a stream of bytes.
+    pub fn with_backup(mut self) -> Self {
+        self.router = self.router.route(backup::PATH, get(backup::serve));
+        let done = json!({"description": "Done.", "content": {"application/octet-stream": {}}});
+        let operation = json!({"operationId": "GetBackup", "description": backup::DESCRIPTION, "responses": {"200": done}});
+        self.paths.insert(backup::PATH.to_owned(), json!({"get": operation}));
+        self
+    }
+
     pub fn openapi(mut self) -> Value {
         json!({
             "openapi": "3.1.0",
@@ -150,18 +159,7 @@ async fn serve<O: Operation>(
     Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Result<Json<O::Output>, Refusal> {
-    let (is_partner, name) = match &caller {
-        Caller::Operator(name) => (false, name.clone()),
-        Caller::Partner(name) => (true, format!("portal of {name}")),
-    };
-    if is_partner != O::PATH.starts_with("/api/portal/") {
-        let remedy = "The portal takes a destination's portal_token, and all else an admin token.";
-        return Err(Refusal(Fault::new(
-            "admin.forbidden",
-            "this token is not for this part of the API",
-            remedy,
-        )));
-    }
+    let name = caller.admitted_to(O::PATH).map_err(Refusal)?;
     let input = if O::IS_ACTION {
         Json::<O>::from_request(request, &())
             .await

@@ -6,6 +6,7 @@ mod completions;
 mod dead_letters;
 mod demo;
 mod erase;
+mod journal;
 mod output;
 mod resync;
 mod run;
@@ -99,6 +100,9 @@ enum Command {
     Forget(actions::Forget),
     /// Removes a record's or an event's data from the relay, and lists who received it
     Erase(erase::Args),
+    /// Backs up, restores or checks the journal
+    #[command(subcommand)]
+    Journal(journal::Command),
     /// Runs a simulated Salesforce org, for testing consumers
     Simulate(simulate::Args),
     /// Prints completions for a shell
@@ -122,6 +126,7 @@ impl Cli {
             Command::Resync(args) => resync::run(global, args).await,
             Command::Forget(args) => actions::forget(global, args).await,
             Command::Erase(args) => erase::run(global, args).await,
+            Command::Journal(command) => tokio::task::block_in_place(|| journal::run(global, command)),
             Command::Simulate(args) => simulate::run(args, global.json).await,
             Command::Completions(args) => completions::run(&args),
         };

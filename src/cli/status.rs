@@ -14,7 +14,7 @@ use super::{
 use crate::{
     admin::api::{GetStatus, count},
     event::Time,
-    health::{Report, Status},
+    health::{Report, State, Status},
 };
 
 const WATCH_EVERY: Duration = Duration::from_secs(1);
@@ -101,7 +101,13 @@ fn show(status: &Status) -> String {
     });
     let journal = status.journal.as_ref().map(|Report { facts, state, .. }| {
         let (used, max) = (ByteSize(facts.bytes), ByteSize(facts.max_bytes));
-        format!("Journal ({}) is {state}: {}, {used} of {max}", facts.engine, count(facts.events, "event"))
+        let (engine, events) = (&facts.engine, count(facts.events, "event"));
+        let leader = facts.leader.as_ref().map_or(String::new(), |name| format!("\nThe leader is {name}"));
+        match state {
+            State::Standby => format!("This replica stands by, and got no answer from the leader.{leader}"),
+            _ if facts.created.is_none() => format!("Journal ({engine}) is {state}"),
+            _ => format!("Journal ({engine}) is {state}: {events}, {used} of {max}{leader}"),
+        }
     });
     let parts = status.parts();
     let problems = parts.iter().filter_map(|part| {

@@ -120,6 +120,18 @@ impl AdminAccess {
     }
 }
 
+impl Journal {
+    /// Reads only `journal`, so a backup needs none of the relay's other secrets.
+    pub fn load(path: &Path) -> Result<Self, Problems> {
+        in_file(path, |text, base_dir| {
+            let (journal, mut problems) =
+                Document::parse(text, base_dir)?.read(|root| root.get("journal").table(Self::read));
+            problems.retain(|problem| problem.path.starts_with("journal"));
+            problems.or(journal)
+        })
+    }
+}
+
 fn in_file<T>(path: &Path, parse: impl FnOnce(&str, &Path) -> Result<T, Problems>) -> Result<T, Problems> {
     let text = read_file(path).map_err(|cause| {
         let remedy =

@@ -114,6 +114,12 @@ impl Facts for AllocationFacts {
 pub struct JournalFacts {
     /// `embedded` or `postgres`.
     pub engine: String,
+    /// Whether the replica that answers has it open. If not, the figures are its last, if any.
+    pub leading: bool,
+    /// How often that replica has opened it.
+    pub terms: u64,
+    /// On PostgreSQL, the replica that holds the lease.
+    pub leader: Option<String>,
     /// When it was first made. A change reveals a lost volume.
     pub created: Option<Time>,
     pub head: Offset,

@@ -26,6 +26,8 @@ pub enum State {
     Blocked,
     Paused,
     Removed,
+    /// Another replica leads.
+    Standby,
 }
 
 impl fmt::Display for State {

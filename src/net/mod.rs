@@ -31,16 +31,24 @@ pub fn client() -> Result<Client> {
 
 /// A client with its own pool of connections. It is cheap to build, and follows no redirects.
 pub fn client_with(tls: &Tls) -> Result<Client> {
+    build(Client::builder().proxy(reqwest::Proxy::custom(proxy_url_for)), tls)
+}
+
+/// A client for other replicas, which no egress proxy should see.
+pub fn direct_client() -> Result<Client> {
+    build(Client::builder().no_proxy(), &Tls::default())
+}
+
+fn build(builder: reqwest::ClientBuilder, tls: &Tls) -> Result<Client> {
     let mut tls = tls_config(tls)?;
     // HTTP/2 hides a refused client certificate, and one stalled connection would stall every request.
     tls.alpn_protocols = vec![b"http/1.1".to_vec()];
-    let builder = Client::builder()
+    let builder = builder
         .tls_backend_preconfigured(tls)
         .redirect(redirect::Policy::none())
         .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(10))
-        .pool_idle_timeout(Duration::from_secs(50))
-        .proxy(reqwest::Proxy::custom(proxy_url_for));
+        .pool_idle_timeout(Duration::from_secs(50));
     builder.build().map_err(|error| {
         Fault::new("net.client", format!("cannot set up HTTP: {}", describe(error)), "Check HTTPS_PROXY.")
     })

@@ -28,12 +28,12 @@ pub async fn run(journal: Journal, config: watch::Receiver<Arc<Config>>, part: P
         let head = journal.head();
         part.update(|facts| {
             *facts = JournalFacts {
-                engine: journal.store().engine().to_owned(),
                 created: Some(head.created),
                 head: head.last,
                 events: head.last.since(head.first.previous()),
                 bytes: head.usage.total(),
                 max_bytes: retention.max_bytes,
+                ..std::mem::take(facts)
             };
         });
         tokio::time::sleep(if journal.is_full() { WHILE_FULL_EVERY } else { EVERY }).await;

@@ -74,12 +74,12 @@ impl Term {
         }
     }
 
-    /// Drains when `stop` fires. On a failure it drops every task where it stands.
-    pub async fn run(mut self, stop: &CancellationToken) -> Result<()> {
+    /// Drains when `stop` fires or the term is `outdated`. On a failure it drops every task where it stands.
+    pub async fn run(mut self, stop: &CancellationToken, outdated: impl Future<Output = ()>) -> Result<()> {
         let failure = self.journal.failure();
         tokio::select! {
             fault = failure => return Err(fault),
-            served = self.serve(stop) => served?,
+            served = self.serve(stop, outdated) => served?,
         }
         tracing::info!("stopping");
         let (orgs, routes) = (self.orgs.into_values().map(OrgRunner::stop), self.routes);
@@ -97,12 +97,14 @@ impl Term {
         Ok(())
     }
 
-    async fn serve(&mut self, stop: &CancellationToken) -> Result<()> {
+    async fn serve(&mut self, stop: &CancellationToken, outdated: impl Future<Output = ()>) -> Result<()> {
+        let mut outdated = std::pin::pin!(outdated);
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                            () = stop.cancelled() => return Ok(()),
+                () = &mut outdated => return Ok(()),
                            Ok(()) = self.config.changed() => {
             self.apply().await?;
             tracing::info!("configuration reloaded");

@@ -58,7 +58,11 @@ fn record(status: &Status) {
                 .gauge("sfrelay_allocation_deliveries", "The relay's own deliveries in 24 hours.", *deliveries);
         }
     }
-    if let Some(journal) = status.journal.as_ref().map(|report| &report.facts).filter(|journal| journal.created.is_some()) {
+    let Some(journal) = status.journal.as_ref().map(|report| &report.facts) else { return };
+    Series::of([])
+        .gauge("sfrelay_leader", "1 while this replica has the journal open.", u64::from(journal.leading))
+        .counter("sfrelay_terms_total", "How often it has opened the journal.", journal.terms);
+    if journal.leading && journal.created.is_some() {
         Series::of([])
             .gauge("sfrelay_journal_bytes", "What the journal holds.", journal.bytes)
             .gauge("sfrelay_journal_max_bytes", "Its max_size.", journal.max_bytes)

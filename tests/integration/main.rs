@@ -7,6 +7,8 @@ mod formats;
 mod manual;
 mod partners;
 mod resync;
+mod backup;
+mod monitoring;
 mod running;
 mod services;
 mod simulator;

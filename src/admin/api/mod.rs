@@ -44,6 +44,7 @@ pub(super) fn operations() -> Operations {
         .with::<Forget>()
         .with::<Erase>()
         .with::<CheckOrg>()
+        .with_backup()
         .with::<GetOpenApi>()
 }
 

@@ -40,6 +40,10 @@ impl Embedded {
         Self::try_open(path).map_err(|error| fault(path, &error))
     }
 
+    pub fn exists(path: &Path) -> bool {
+        path.join("tally").exists()
+    }
+
     fn try_open(path: &Path) -> fjall::Result<Self> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let database = Database::builder(path)
@@ -109,10 +113,6 @@ fn options(table: Table) -> KeyspaceCreateOptions {
 }
 
 impl Store for Embedded {
-    fn engine(&self) -> &'static str {
-        "embedded"
-    }
-
     fn get_many(&self, table: Table, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
         let values = keys.iter().map(|key| Ok(self.table(table).get(key)?.map(Bytes::from_owner)));
         values.collect::<fjall::Result<_>>().map_err(|error| fault(&self.path, &error))

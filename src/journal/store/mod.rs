@@ -17,9 +17,6 @@ use crate::event::{Fault, Result};
 pub type Row = (Bytes, Bytes);
 
 pub trait Store: Send + Sync {
-    /// `embedded` or `postgres`.
-    fn engine(&self) -> &'static str;
-
     /// One answer for each key, in order.
     fn get_many(&self, table: Table, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>>;
 

@@ -9,6 +9,7 @@ pub mod http;
 pub mod kafka;
 pub mod partner;
 pub mod proxy;
+pub mod postgres;
 pub mod relay;
 pub mod server;
 mod wait;

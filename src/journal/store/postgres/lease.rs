@@ -28,7 +28,7 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 pub const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS sfrelay_fence AS SELECT ''::text AS holder, 0::bigint AS commits;
     CREATE TABLE IF NOT EXISTS sfrelay_lease AS
-        SELECT ''::text AS holder, ''::text AS name, NULL::text AS address, now() AS expires;
+        SELECT ''::text AS holder, ''::text AS name, ''::text AS address, now() AS expires;
     ALTER TABLE sfrelay_fence REPLICA IDENTITY FULL;
     ALTER TABLE sfrelay_lease REPLICA IDENTITY FULL;";
 
@@ -52,16 +52,16 @@ pub struct Leader {
     /// For people: its host and process.
     pub name: String,
     /// Where its admin API answers.
-    pub address: Option<String>,
+    pub address: String,
     /// Random, and new for each term. Only those who can read the database know it.
     pub holder: String,
 }
 
 impl Leader {
-    pub fn candidate(address: Option<String>) -> Self {
+    pub fn candidate(address: &str) -> Self {
         let host = std::env::var("HOSTNAME").map(|host| format!(" on {host}")).unwrap_or_default();
         let name = format!("process {}{host}", std::process::id());
-        Self { name, address, holder: hex::encode(rand::random::<[u8; 24]>()) }
+        Self { name, address: address.to_owned(), holder: hex::encode(rand::random::<[u8; 24]>()) }
     }
 }
 

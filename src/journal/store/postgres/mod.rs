@@ -67,10 +67,6 @@ impl Postgres {
 }
 
 impl Store for Postgres {
-    fn engine(&self) -> &'static str {
-        "postgres"
-    }
-
     fn get_many(&self, table: Table, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
         let statement = format!(
             "SELECT (SELECT value FROM sfrelay_{} WHERE key = wanted) \

@@ -113,7 +113,7 @@ fn is_local(host: &Host) -> bool {
 fn invalid(cause: &str) -> Fault {
     Fault::new(
         "postgres.url",
-        format!("journal.postgres cannot be used: {cause}"),
+        format!("the database's URL cannot be used: {cause}"),
         "Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded.",
     )
 }

@@ -27,7 +27,7 @@ impl Schema {
     pub fn lead(&self) -> Postgres {
         let (election, start) = (Election::new(&self.url).unwrap(), Instant::now());
         loop {
-            if let Outcome::Won(store) = election.stand(&Leader::candidate(None)).unwrap() {
+            if let Outcome::Won(store) = election.stand(&Leader::candidate("")).unwrap() {
                 return *store;
             }
             assert!(start.elapsed() < Duration::from_secs(60), "the lease never came free");
@@ -104,7 +104,7 @@ fn both_engines_answer_alike() {
 #[ignore = "needs PostgreSQL"]
 fn of_many_replicas_that_start_together_one_leads() {
     let schema = Schema::new();
-    let stand = || Election::new(&schema.url).unwrap().stand(&Leader::candidate(None)).unwrap();
+    let stand = || Election::new(&schema.url).unwrap().stand(&Leader::candidate("")).unwrap();
     let outcomes =
         std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(stand)).map(|thread| thread.join().unwrap()));
     assert_eq!(outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Won(_))).count(), 1);

@@ -1,0 +1,59 @@
+//! The dashboard, the alert rules and their pages agree with the product.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::json;
+use sfrelay::simulator::{Call, Simulator};
+
+use crate::support::{
+    relay::{Relay, config, screen},
+    until,
+};
+
+fn read(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+fn words_from(text: &str, start: &str) -> BTreeSet<String> {
+    let words = text.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
+    words.filter(|word| word.starts_with(start) && word.len() > start.len()).map(str::to_owned).collect()
+}
+
+#[test]
+fn every_metric_in_the_dashboard_and_the_alerts_is_served() {
+    let files = ["files/alerts.yaml", "files/dashboard.json", "templates/tests/healthy.yaml"];
+    let named = words_from(&files.map(|file| read(&format!("charts/sfrelay/{file}"))).join(" "), "sfrelay_");
+    assert!(named.len() > 15);
+
+    let org = Simulator::start();
+    let relay = Relay::streaming(config(&org, json!(["/event/Delivery_Status__e"]), screen()));
+    org.generate("Delivery_Status__e", 5);
+    relay.wait_for_delivered("screen", 5);
+    // One metric exists only while there is a problem.
+    org.fail_grpc(Call::Subscribe, sfrelay::simulator::ALWAYS, "service.unavailable");
+    org.drop_connections();
+    let mut served = BTreeSet::new();
+    until("every metric is served", || {
+        served.extend(words_from(&relay.metrics(), "sfrelay_"));
+        println!("missing: {:?}", named.difference(&served));
+        named.is_subset(&served).then_some(())
+    });
+}
+
+#[test]
+fn the_manual_lists_every_metric() {
+    let source = read("src/telemetry/metrics.rs");
+    assert_eq!(words_from(&read("docs/monitoring.md"), "sfrelay_"), words_from(&source, "sfrelay_"));
+}
+
+#[test]
+fn every_alert_has_a_runbook_entry_and_a_test() {
+    let (rules, runbook) = (read("charts/sfrelay/files/alerts.yaml"), read("docs/runbook.md"));
+    let alerts = words_from(&rules, "Sfrelay");
+    let entries = runbook.lines().filter_map(|line| line.strip_prefix("### Sfrelay"));
+    assert_eq!(entries.map(|name| format!("Sfrelay{name}")).collect::<BTreeSet<_>>(), alerts);
+    assert_eq!(words_from(&read("tests/monitoring/alerts.yaml"), "Sfrelay"), alerts);
+    for alert in alerts {
+        assert!(rules.contains(&format!("docs/runbook.md#{}\n", alert.to_lowercase())), "{alert}");
+    }
+}
