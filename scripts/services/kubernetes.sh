@@ -3,8 +3,12 @@
 
 programs=$cache/kubernetes/bin
 
-prepare() {
+install_programs() {
   install_once kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd
+}
+
+prepare() {
+  install_programs
   free_ports 3 >ports
   local api token
   read -r api _ <ports
