@@ -1,6 +1,7 @@
 //! Tests of the whole product, in one binary to keep builds short.
 
 mod adapters;
+mod backup;
 mod convergence;
 mod demo;
 mod formats;
