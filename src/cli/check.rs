@@ -13,13 +13,7 @@ use crate::{
     config::{self, Config},
     destination,
     event::{Fault, Result},
-    journal::{
-        Journal, run_blocking,
-        store::{
-            Embedded, Store,
-            postgres::{Election, Leader, Outcome},
-        },
-    },
+    journal::{Journal, run_blocking, store::postgres::Election},
     receipts,
     relay::{self, JournalCustody, NoCustody},
     salesforce::{Custody, PubSub, Session, lineage},
@@ -50,16 +44,29 @@ pub async fn run(global: &Global, Args { offline }: Args) -> anyhow::Result<()> 
     if !offline {
         let destinations =
             stream::iter(&config.destinations).map(|(name, settings)| destination(name, settings));
-        let (orgs, destinations) = tokio::join!(
+        let (database, orgs, destinations) = tokio::join!(
+            database(config.journal.postgres.clone()),
             orgs(global, &config),
             destinations.buffered(DESTINATIONS_AT_ONCE).collect::<Vec<_>>()
         );
-        findings.extend(orgs.into_iter().chain(destinations));
+        findings.extend(database.into_iter().chain(orgs).chain(destinations));
     }
     let failed = findings.iter().filter(|finding| finding.verdict == Verdict::Failed).count();
     global.print(&Report { ok: failed == 0, findings }, |report| text(&report.findings))?;
     ensure!(failed == 0, "{} failed", count(failed as u64, "check"));
     Ok(())
+}
+
+async fn database(url: Option<config::Secret>) -> Option<Finding> {
+    let url = url?;
+    let leader = run_blocking(move || Election::new(url.expose())?.leader()).await;
+    let outcome = leader.map(|leader| {
+        format!(
+            "PostgreSQL answers, and {} leads",
+            leader.map_or("no replica".to_owned(), |leader| leader.name)
+        )
+    });
+    Some(Finding::of("journal".to_owned(), outcome))
 }
 
 async fn orgs(global: &Global, config: &Config) -> Vec<Finding> {
@@ -115,19 +122,7 @@ async fn org_with_refresh_token(
 }
 
 async fn open_unless_in_use(settings: config::Journal) -> Result<Option<Journal>> {
-    let store = run_blocking(move || -> Result<Option<Box<dyn Store>>> {
-        match &settings.postgres {
-            None => match Embedded::open(&settings.path) {
-                Err(fault) if fault.code == "journal.locked" => Ok(None),
-                store => Ok(Some(Box::new(store?))),
-            },
-            Some(url) => match Election::new(url.expose())?.stand(&Leader::candidate(None))? {
-                Outcome::Won(store) => Ok(Some(store)),
-                Outcome::Lost(_) => Ok(None),
-            },
-        }
-    });
-    let Some(store) = store.await? else { return Ok(None) };
+    let Ok(store) = run_blocking(move || super::journal::claim(&settings)).await? else { return Ok(None) };
     Journal::open(Arc::from(store)).await.map(Some)
 }
 

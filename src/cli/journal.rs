@@ -161,25 +161,33 @@ fn existing(folder: &Path) -> Result<Embedded, Fault> {
     Embedded::open(folder)
 }
 
-/// The store, with its lease.
-fn take_over(settings: &config::Journal) -> Result<Box<dyn Store>, Fault> {
-    let in_use = |user: &str| {
-        Fault::new("backup.in_use", format!("the journal is in use by {user}"), "Stop every replica first.")
-    };
-    let Some(url) = &settings.postgres else {
-        return match Embedded::open(&settings.path) {
-            Err(fault) if fault.code == "journal.locked" => Err(in_use("a running relay")),
+/// The store with its lease, or else who has it. It blocks.
+pub(super) fn claim(settings: &config::Journal) -> Result<Result<Box<dyn Store>, String>, Fault> {
+    let anyone = || "a running relay".to_owned();
+    Ok(match &settings.postgres {
+        None => match Embedded::open(&settings.path) {
+            Err(fault) if fault.code == "journal.locked" => Err(anyone()),
             store => Ok(Box::new(store?)),
-        };
-    };
-    let (election, began) = (Election::new(url.expose())?, Instant::now());
+        },
+        Some(url) => match Election::new(url.expose())?.stand(&Leader::candidate(""))? {
+            Outcome::Won(store) => Ok(store),
+            Outcome::Lost(leader) => Err(leader.map_or_else(anyone, |leader| leader.name)),
+        },
+    })
+}
+
+fn take_over(settings: &config::Journal) -> Result<Box<dyn Store>, Fault> {
+    let began = Instant::now();
     loop {
-        match election.stand(&Leader::candidate(""))? {
-            Outcome::Won(store) => return Ok(store),
-            Outcome::Lost(Some(leader)) if began.elapsed() > LEASE_PATIENCE => {
-                return Err(in_use(&leader.name));
+        match claim(settings)? {
+            Ok(store) => return Ok(store),
+            Err(_) if settings.postgres.is_some() && began.elapsed() < LEASE_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(500));
             }
-            Outcome::Lost(_) => std::thread::sleep(Duration::from_millis(250)),
+            Err(user) => {
+                let message = format!("the journal is in use by {user}");
+                return Err(Fault::new("backup.in_use", message, "Stop every replica first."));
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod backup;
+mod backup;
 mod convergence;
 mod demo;
 mod formats;
@@ -10,6 +11,7 @@ mod partners;
 mod resync;
 mod backup;
 mod monitoring;
+mod resync;
 mod running;
 mod services;
 mod simulator;

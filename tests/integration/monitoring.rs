@@ -35,7 +35,7 @@ fn every_metric_in_the_dashboard_and_the_alerts_is_served() {
     let mut served = BTreeSet::new();
     until("every metric is served", || {
         served.extend(words_from(&relay.metrics(), "sfrelay_"));
-        println!("missing: {:?}", named.difference(&served));
+        println!("missing: {:?}", named.difference(&served).collect::<Vec<_>>());
         named.is_subset(&served).then_some(())
     });
 }

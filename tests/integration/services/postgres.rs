@@ -136,6 +136,40 @@ fn a_standby_that_cannot_reach_the_leader_says_so() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_wrong_url_is_explained_and_its_correction_is_picked_up() {
+    let org = Simulator::start();
+    let mut settings = settings(&org);
+    let url = settings["journal"]["postgres"].as_str().unwrap().to_owned();
+    settings["journal"]["postgres"] = json!({"file": "url"});
+    let mut relay = Relay::new(settings);
+    for (wrong, code, cause) in
+        [("db.example/relay", 2, "postgres://"), (&url.replace("relay_", "none_"), 1, "does not exist")]
+    {
+        relay.write("url", wrong);
+        let output = relay.cli(&["check"]);
+        assert!(output.code == code && format!("{output:?}").contains(cause), "{output:?}");
+    }
+
+    let (log, file) = (relay.path("stderr"), relay.path("url"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| relay.restart());
+        until("it says why", || {
+            std::fs::read_to_string(&log).ok().filter(|log| log.contains("postgres.refused"))
+        });
+        std::fs::write(file, &url).unwrap();
+    });
+    relay.wait_for_streams();
+    assert!(relay.cli(&["check"]).stdout.contains("PostgreSQL answers, and process"));
+
+    // As after a rotated password: the leader drains, and connects anew.
+    relay.write("url", &url.replace("postgres://", "postgresql://"));
+    until("a new term has begun", || relay.metrics().contains("sfrelay_terms_total 2").then_some(()));
+    org.generate(EVENT, 5);
+    relay.wait_for_delivered("screen", 5);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_database_restart_pauses_the_relay_and_loses_nothing() {
     let org = Simulator::start();
     let replicas: [_; 2] = replicas(&settings(&org));

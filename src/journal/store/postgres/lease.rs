@@ -83,13 +83,17 @@ impl Election {
         Ok(Self { connection: Connection::new(settings.clone()), settings })
     }
 
+    /// Who holds the lease. It makes the tables if they are missing, and it blocks.
+    pub fn leader(&self) -> Result<Option<Leader>> {
+        wait(self.connection.run(async |client| leader(client).await))
+    }
+
     /// Takes the lease if it is free. It blocks.
     pub fn stand(&self, candidate: &Leader) -> Result<Outcome> {
+        if let leader @ Some(_) = self.leader()? {
+            return Ok(Outcome::Lost(leader));
+        }
         wait(async {
-            let leader = self.connection.run(async |client| leader(client).await).await?;
-            if leader.is_some() {
-                return Ok(Outcome::Lost(leader));
-            }
             let asked = Instant::now();
             if !self.connection.run(async |client| take(client, candidate).await).await? {
                 return Ok(Outcome::Lost(None));
