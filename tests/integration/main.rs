@@ -3,14 +3,14 @@
 mod adapters;
 mod backup;
 mod backup;
+mod backup;
 mod convergence;
 mod demo;
 mod formats;
 mod manual;
+mod monitoring;
 mod partners;
 mod resync;
-mod backup;
-mod monitoring;
 mod resync;
 mod running;
 mod services;

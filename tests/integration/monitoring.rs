@@ -57,3 +57,42 @@ fn every_alert_has_a_runbook_entry_and_a_test() {
         assert!(rules.contains(&format!("docs/runbook.md#{}\n", alert.to_lowercase())), "{alert}");
     }
 }
+
+/// The relay's source, without its tests, its simulator, and the names of its settings in `config`.
+fn source_in(folder: &Path) -> String {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| {
+        !["tests", "simulator", "config"].iter().any(|name| path.file_stem().unwrap() == *name)
+    });
+    let text = |path: &Path| match path.extension().and_then(|extension| extension.to_str()) {
+        None => source_in(path),
+        Some("rs") => fs::read_to_string(path).unwrap().split("mod tests {").next().unwrap().to_owned(),
+        Some(_) => String::new(),
+    };
+    paths.map(|path| text(&path)).collect()
+}
+
+#[test]
+fn the_runbook_lists_every_fault_code_and_no_other() {
+    const SETTINGS: [&str; 4] = ["admin.advertise", "admin.listen", "journal.path", "journal.postgres"];
+    let source = source_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    // Some codes reach `Fault::new` through a variable, but each area has one that is written in place.
+    let calls = source.split("Fault::new(").filter_map(|call| call.trim_start().strip_prefix('"'));
+    let areas: BTreeSet<_> = calls.filter_map(|call| call.split('.').next()).chain(["webhook"]).collect();
+    let is_code = |text: &&str| {
+        text.split_once('.').is_some_and(|(area, _)| areas.contains(area))
+            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'.'))
+            && !SETTINGS.contains(text)
+    };
+    let codes: BTreeSet<_> = source.split('"').filter(is_code).collect();
+
+    let runbook = read("docs/runbook.md");
+    let rows = runbook.split("## Fault codes").nth(1).unwrap().lines();
+    let listed: BTreeSet<_> = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
+    let (missing, stale): (Vec<_>, Vec<_>) =
+        (codes.difference(&listed).collect(), listed.difference(&codes).collect());
+    assert!(
+        missing.is_empty() && stale.is_empty(),
+        "docs/runbook.md lacks {missing:?}, and has {stale:?} too many"
+    );
+}
