@@ -2,15 +2,12 @@
 
 mod adapters;
 mod backup;
-mod backup;
-mod backup;
 mod convergence;
 mod demo;
 mod formats;
 mod manual;
 mod monitoring;
 mod partners;
-mod resync;
 mod resync;
 mod running;
 mod services;
