@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::{Duration, UNIX_EPOCH},
 };
@@ -58,7 +58,8 @@ struct Shared {
     /// The newest token, for [`Session::rejected`], which does not wait for a login under way.
     newest: parking_lot::Mutex<Option<Arc<Grant>>>,
     renewed: Notify,
-    clock_ahead_millis: AtomicI64,
+    /// Salesforce's time at an instant. Our own wall clock may be set at any moment, so it plays no part.
+    clock: parking_lot::Mutex<Option<(Time, Instant)>>,
 }
 
 struct Grant {
@@ -105,7 +106,7 @@ impl Session {
             login: Arc::new(Mutex::new(Login::new(org.auth.clone()))),
             newest: parking_lot::Mutex::default(),
             renewed: Notify::new(),
-            clock_ahead_millis: AtomicI64::new(0),
+            clock: parking_lot::Mutex::default(),
         })))
     }
 
@@ -168,15 +169,13 @@ impl Session {
     pub fn observe(&self, headers: &HeaderMap) {
         let date = headers.get(DATE).and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
         if let Some(theirs) = date.and_then(|date| date.duration_since(UNIX_EPOCH).ok()) {
-            let ahead = (Time::default() + theirs).millis() - Time::now().millis();
-            self.0.clock_ahead_millis.store(ahead, Relaxed);
+            *self.0.clock.lock() = Some((Time::default() + theirs, Instant::now()));
         }
     }
 
     /// Salesforce's clock. It runs up to a second behind, never ahead.
     pub fn now(&self) -> Time {
-        let ours = Time::now();
-        Time::from_millis(ours.millis() + self.0.clock_ahead_millis.load(Relaxed)).unwrap_or(ours)
+        self.0.clock.lock().map_or_else(Time::now, |(theirs, then)| theirs + then.elapsed())
     }
 
     async fn renew(&self, login: &mut Login) {
