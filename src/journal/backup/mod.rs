@@ -44,9 +44,11 @@ pub(super) fn unfinished_import() -> Fault {
     )
 }
 
-/// Reads every row, and fails unless they make a whole journal.
+/// Reads every row, and fails unless they make a whole journal that has lost no commit.
 pub fn verify(source: Source, progress: Progress) -> Result<Summary> {
-    read(source, progress, |_, _| Ok(()))
+    let rolled_back = if let Source::Store(store) = &source { store.rolled_back() } else { None };
+    let summary = read(source, progress, |_, _| Ok(()))?;
+    rolled_back.map_or(Ok(summary), Err)
 }
 
 /// Writes a backup, and verifies it on the way. After a failure the output has no valid end.

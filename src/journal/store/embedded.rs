@@ -1,9 +1,9 @@
 //! The embedded engine: fjall, in a folder that one process locks.
 
 use std::{
-    fs::{self, File},
-    ops::Bound,
-    os::unix::fs::{DirBuilderExt, FileExt},
+    fs,
+    io::ErrorKind::{InvalidData, InvalidInput, NotFound, UnexpectedEof},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -14,8 +14,14 @@ use fjall::{
 };
 use parking_lot::Mutex;
 
-use super::{Batch, Row, Scan, Store, Table};
-use crate::event::{Fault, Result, causes};
+use super::{
+    Batch, Row, Scan, Store, Table,
+    tally::{self, STAMP, Tally},
+};
+use crate::{
+    event::{Fault, Result, causes},
+    journal::codec::damaged,
+};
 
 const MIB: u64 = 1 << 20;
 
@@ -27,21 +33,35 @@ pub struct Embedded {
     rolled_back: Option<Fault>,
 }
 
-/// Counts commits, both inside the database and in a file beside it. fjall cuts its log at the first
-/// unreadable entry and says nothing, which only a count from outside can reveal.
-struct Tally {
-    commits: u64,
-    inside: Keyspace,
-    beside: File,
-}
-
 impl Embedded {
+    /// Refuses a journal that has lost more than its last commits.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::try_open(path).map_err(|error| fault(path, &error))
+        let failed = |error| fault(path, &error);
+        if let Some(file) = tally::missing_file(path).map_err(|error| failed(error.into()))? {
+            let mut fault = damaged(format_args!("{file} is missing"));
+            if file.ends_with("lock") {
+                fault.remedy =
+                    "Make sure that no relay runs on the folder, and create the file, empty.".into();
+            }
+            return Err(fault);
+        }
+        let store = Self::try_open(path).map_err(failed)?;
+        let tally = store.tally.lock();
+        if let Some(table) = tally.stray_table(&store.tables).map_err(failed)? {
+            let (path, table) = (path.display(), table.name());
+            return Err(damaged(format_args!(
+                "in {path}, the table `{table}` is out of step with the others"
+            )));
+        }
+        if tally.commits() == 0 && tally.lost_commits() > 0 {
+            return Err(damaged(format_args!("none of the commits in {} can be read", path.display())));
+        }
+        drop(tally);
+        Ok(store)
     }
 
     pub fn exists(path: &Path) -> bool {
-        path.join("tally").exists()
+        tally::exists(path)
     }
 
     fn try_open(path: &Path) -> fjall::Result<Self> {
@@ -55,12 +75,8 @@ impl Embedded {
         let tables = Table::ALL.iter().map(|&table| database.keyspace(table.name(), || options(table)));
         let tables = tables.collect::<Result<_, _>>()?;
 
-        let inside =
-            database.keyspace("tally", || KeyspaceCreateOptions::default().max_memtable_size(MIB))?;
-        let count = |bytes: &[u8]| bytes.try_into().map_or(0, u64::from_be_bytes);
-        let commits = inside.get("commits")?.map_or(0, |value| count(&value));
-        let beside = File::options().create(true).write(true).truncate(false).open(path.join("tally"))?;
-        let missing = count(&fs::read(path.join("tally"))?).saturating_sub(commits);
+        let tally = Tally::load(path, &database)?;
+        let missing = tally.lost_commits();
         let rolled_back = (missing > 0).then(|| {
             Fault::new(
                 "journal.rolled_back",
@@ -72,8 +88,7 @@ impl Embedded {
                  Check the volume, and restart the relay to clear this.",
             )
         });
-        let tally = Mutex::new(Tally { commits, inside, beside });
-        Ok(Self { path: path.to_owned(), database, tables, tally, rolled_back })
+        Ok(Self { path: path.to_owned(), database, tables, tally: Mutex::new(tally), rolled_back })
     }
 
     fn table(&self, table: Table) -> &Keyspace {
@@ -86,18 +101,17 @@ impl Embedded {
     }
 
     fn write(&self, batch: Batch) -> fjall::Result<()> {
-        let mut tally = self.tally.lock();
-        tally.commits += 1;
         let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
-        writes.insert(&tally.inside, "commits", tally.commits.to_be_bytes());
+        let mut is_written = [false; Table::ALL.len()];
         for ((table, key), value) in batch.0 {
+            is_written[table as usize] = true;
             match value {
                 Some(value) => writes.insert(self.table(table), &*key, &*value),
                 None => writes.remove(self.table(table), &*key),
             }
         }
-        writes.commit()?;
-        Ok(tally.beside.write_all_at(&tally.commits.to_be_bytes(), 0)?)
+        let written = Table::ALL.into_iter().filter(|&table| is_written[table as usize]);
+        self.tally.lock().commit(writes, written.map(|table| (table, self.table(table))))
     }
 }
 
@@ -119,8 +133,7 @@ impl Store for Embedded {
     }
 
     fn scan(&self, table: Table, scan: &Scan) -> Result<Vec<Row>> {
-        let end = scan.end.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
-        let mut range = self.table(table).range::<&[u8], _>((Bound::Included(&*scan.start), end));
+        let mut range = self.table(table).range(&*scan.start..scan.end.as_deref().unwrap_or(STAMP));
         let (mut rows, mut bytes) = (Vec::new(), 0);
         while rows.len() < scan.max_rows && bytes < scan.max_bytes {
             let Some(guard) = (if scan.reverse { range.next_back() } else { range.next() }) else { break };
@@ -138,7 +151,9 @@ impl Store for Embedded {
     fn snapshot(&self, tables: &[Table], visit: &mut dyn FnMut(Table, Row) -> Result<()>) -> Result<()> {
         let snapshot = self.database.snapshot();
         for &table in tables {
-            snapshot.iter(self.table(table)).try_for_each(|guard| visit(table, self.row(guard)?))?;
+            snapshot
+                .range(self.table(table), ..STAMP)
+                .try_for_each(|guard| visit(table, self.row(guard)?))?;
         }
         Ok(())
     }
@@ -168,10 +183,12 @@ fn fault(path: &Path, error: &fjall::Error) -> Fault {
             format!("another process has the journal in {path} open"),
             "Stop it, or give this relay its own journal.path. Replicas need journal.postgres.",
         ),
-        fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)) => {
+        fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error))
+            if !matches!(error.kind(), NotFound | UnexpectedEof | InvalidData | InvalidInput) =>
+        {
             unusable(error.to_string())
         }
         fjall::Error::Poisoned => unusable("a write or a sync failed".to_owned()),
-        error => crate::journal::codec::damaged(format_args!("{path}: {}", causes(error))),
+        error => damaged(format_args!("{path}: {}", causes(error))),
     }
 }

@@ -4,6 +4,7 @@
 
 mod embedded;
 pub mod postgres;
+mod tally;
 
 use std::collections::BTreeMap;
 
