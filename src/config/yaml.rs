@@ -27,6 +27,7 @@ pub fn parse(text: &str) -> Result<Node, Problems> {
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         // A thousand partners may well share one anchor.
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 250_000 },
     };
     match serde_saphyr::from_str_with_options(text, options) {
         Ok(root) => Ok(Node::new(root, text)),

@@ -73,6 +73,9 @@ impl Filter {
         }
         let program = ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
             match errors.errors.first() {
+                Some(error) if error.msg.contains("Recursion limit") => {
+                    format!("nests deeper than {MAX_NESTING} levels")
+                }
                 Some(error) => format!("is not valid CEL at column {}: {}", error.pos.1, error.msg),
                 None => "is not valid CEL".to_owned(),
             }

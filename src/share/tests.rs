@@ -177,9 +177,9 @@ fn filters_that_cannot_work_are_refused() {
     let deep = format!("filter: '{}true{}'", "(".repeat(5000), ")".repeat(5000));
     let long = format!("filter: '{}1 == 1'", "1+".repeat(5000));
     let cases = [
-        (&*long, "not valid CEL"),
+        (&*long, "nests deeper than 12"),
         ("filter: 'data.A =='", "not valid CEL"),
-        (&deep, "not valid CEL"),
+        (&deep, "nests deeper than 12"),
         ("filter: 'subjct == \"a\"'", "Did you mean `subject`?"),
         ("filter: 'data.fields.Site == \"a\"'", "most updates lack the field"),
         ("topics: [/data/ContactChangeEvent], filter: 'data.record.A == 1'", "needs `keep_records: true`"),
