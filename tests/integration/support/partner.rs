@@ -65,6 +65,11 @@ impl Partner {
         self.state.lock().own_secret = Some(secret.to_owned());
     }
 
+    /// Drops its record of the attempts so far.
+    pub fn forget(&self) {
+        self.state.lock().attempts.clear();
+    }
+
     pub fn attempts(&self) -> Vec<Delivery> {
         self.state.lock().attempts.iter().map(|(delivery, _)| delivery.clone()).collect()
     }

@@ -13,6 +13,12 @@ use tempfile::TempDir;
 
 use super::{http, until};
 
+/// `SFRELAY_BIN` names another build, such as a release.
+fn binary() -> PathBuf {
+    let path = std::env::var_os("SFRELAY_BIN").unwrap_or(env!("CARGO_BIN_EXE_sfrelay").into());
+    std::path::absolute(path).unwrap()
+}
+
 /// The settings of an org that `org` simulates.
 pub fn org_settings(org: &Simulator, topics: Value) -> Value {
     let auth = json!({"client_credentials": {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}});
@@ -39,6 +45,8 @@ pub struct Relay {
     pub config: Value,
     /// Added to the environment of the relay and of commands.
     pub env: Vec<(String, String)>,
+    /// A program and its arguments, to which the relay's own command line is added.
+    pub wrapper: &'static [&'static str],
     folder: TempDir,
     child: Option<Child>,
     pub admin_url: String,
@@ -60,6 +68,7 @@ impl Relay {
         let relay = Self {
             config,
             env: Vec::new(),
+            wrapper: &[],
             folder,
             child: None,
             admin_url: String::new(),
@@ -99,25 +108,43 @@ impl Relay {
 
     /// Kills it if it runs, and starts it on the present configuration.
     pub fn restart(&mut self) {
+        self.try_restart().expect("the relay has ended");
+    }
+
+    /// As [`Relay::restart`], for a relay that may end before it is ready.
+    pub fn try_restart(&mut self) -> Result<(), ExitStatus> {
         self.kill();
         self.write("sfrelay.yaml", &format!("{:#}", self.config));
         let log_start = self.logs().len();
         let append = |name| File::options().create(true).append(true).open(self.path(name)).unwrap();
         let mut command = self.command(&["run"]);
         self.child = Some(command.stdout(append("stdout")).stderr(append("stderr")).spawn().unwrap());
-        let line = until("the relay listens", || {
-            assert_eq!(self.child.as_mut().unwrap().try_wait().unwrap(), None, "the relay has ended");
-            self.logs()[log_start..]
-                .split_inclusive('\n')
-                .find(|line| line.contains("listening") && line.ends_with('\n'))
-                .map(str::to_owned)
-        });
-        let mut urls =
-            line.split([' ', '"', '=', '\n']).filter(|word| word.starts_with("http://")).map(str::to_owned);
-        (self.admin_url, self.telemetry_url) = (urls.next().unwrap(), urls.next().unwrap());
         until("the relay is ready", || {
-            (http::get(&format!("{}/readyz", self.telemetry_url), &[]).0 == 200).then_some(())
-        });
+            if let Some(status) = self.ended() {
+                return Some(Err(status));
+            }
+            let logs = self.logs();
+            let mut lines = logs[log_start..].split_inclusive('\n');
+            let line = lines.find(|line| line.contains("listening") && line.ends_with('\n'))?;
+            let mut urls = line
+                .split([' ', '"', '=', '\n'])
+                .filter(|word| word.starts_with("http://"))
+                .map(str::to_owned);
+            (self.admin_url, self.telemetry_url) = (urls.next().unwrap(), urls.next().unwrap());
+            (http::try_get(&format!("{}/readyz", self.telemetry_url))?.0 == 200).then_some(Ok(()))
+        })
+    }
+
+    /// Whether it was started, and not killed or stopped since.
+    pub fn is_started(&self) -> bool {
+        self.child.is_some()
+    }
+
+    /// Its exit status, if it has ended by itself.
+    pub fn ended(&mut self) -> Option<ExitStatus> {
+        let status = self.child.as_mut()?.try_wait().unwrap()?;
+        self.child = None;
+        Some(status)
     }
 
     /// SIGKILL.
@@ -131,7 +158,7 @@ impl Relay {
     /// SIGTERM, and its exit status.
     pub fn stop(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
-        self.child.take().unwrap().wait().unwrap()
+        until("the relay has stopped", || self.ended())
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -159,8 +186,9 @@ impl Relay {
 
     /// The binary, in the relay's folder and with an environment that reaches nothing outside.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sfrelay"));
-        command.args(arguments).current_dir(self.folder.path()).env_clear().envs([
+        let mut words = self.wrapper.iter().map(PathBuf::from).chain([binary()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args(arguments).current_dir(self.folder.path()).env_clear().envs([
             ("AWS_ACCESS_KEY_ID", "test"),
             ("AWS_SECRET_ACCESS_KEY", "test"),
             ("AWS_REGION", "us-east-1"),

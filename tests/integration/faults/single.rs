@@ -1,0 +1,50 @@
+//! Faults that must meet in a way that a short plan seldom draws.
+
+use std::process::Command;
+
+use jiff::Timestamp;
+use serde_json::json;
+use sfrelay::simulator::Simulator;
+
+use super::{machine::Machine, traffic::ORDERS};
+use crate::support::{
+    relay::{Relay, config, screen},
+    until,
+};
+
+#[test]
+fn a_clock_that_was_once_ahead_hides_no_later_loss() {
+    let (org, machine) = (Simulator::start(), Machine::new());
+    let mut relay = Relay::new(config(&org, json!([ORDERS]), screen()));
+    relay.env = machine.env();
+    relay.restart();
+    relay.wait_for_streams();
+    machine.set_clock(24 * 3600);
+    // Long enough for keepalives, whose positions are dated by what the relay takes for Salesforce's clock.
+    let began = org.now();
+    until("a second has passed", || (org.now().duration_since(began).as_secs() >= 1).then_some(()));
+    relay.kill();
+    machine.set_clock(0);
+
+    org.publish(ORDERS, json!({}));
+    let lost_at = org.now();
+    org.reset_replay_ids();
+    let kept = org.publish(ORDERS, json!({}));
+    relay.restart();
+    let notice = until("the loss is announced", || relay.notices("loss").pop());
+    assert!(notice["data"]["from"].as_str().unwrap().parse::<Timestamp>().unwrap() <= lost_at, "{notice}");
+    assert_eq!(relay.wait_for_events(1)[0]["id"], kept);
+}
+
+#[test]
+fn a_stop_does_not_wait_for_an_output_that_nobody_reads() {
+    let org = Simulator::start();
+    let mut relay = Relay::new(config(&org, json!([ORDERS]), screen()));
+    assert!(Command::new("mkfifo").arg(relay.path("stdout")).status().unwrap().success());
+    let _unread = std::fs::File::options().read(true).write(true).open(relay.path("stdout")).unwrap();
+    relay.restart();
+    relay.wait_for_streams();
+    org.generate(ORDERS, 3000);
+    relay.wait_for_destination("screen", |line| line["lag_seconds"].as_u64() >= Some(2));
+    assert!(relay.stop().success());
+}

@@ -1,0 +1,15 @@
+//! The plan of faults, with a broker and a database to restart.
+
+use crate::faults::{Setup, run};
+
+#[test]
+#[ignore = "needs Kafka"]
+fn restarts_with_kafka() {
+    run(Setup { postgres: false, kafka: true }, 3);
+}
+
+#[test]
+#[ignore = "needs Kafka and PostgreSQL"]
+fn restarts_on_postgres_with_kafka() {
+    run(Setup { postgres: true, kafka: true }, 4);
+}
