@@ -9,7 +9,7 @@ use axum::{
 };
 use url::Url;
 
-use super::{Admin, operation::Refusal};
+use super::{Admin, operation::Refusal, portal};
 use crate::{
     config::{Config, Secret},
     event::{Fault, Result},
@@ -27,7 +27,7 @@ pub enum Caller {
 impl Caller {
     /// Its name for the log, if this part of the API is for it.
     pub fn admitted_to(&self, path: &str) -> Result<String> {
-        match (self, path.starts_with("/api/portal/")) {
+        match (self, path.starts_with(portal::PREFIX)) {
             (Self::Operator(name), false) => Ok(name.clone()),
             (Self::Partner(name), true) => Ok(format!("portal of {name}")),
             _ => Err(Fault::new(

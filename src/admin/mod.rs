@@ -4,7 +4,10 @@ mod access;
 pub mod api;
 mod backup;
 mod client;
+mod console;
+mod history;
 mod operation;
+mod portal;
 mod replicas;
 
 use std::sync::Arc;
@@ -28,6 +31,8 @@ pub struct Admin {
     pub health: Health,
     /// `None` while this process does not have the journal open.
     pub leader: watch::Receiver<Option<Leader>>,
+    pub history: history::History,
+    pub test_events: portal::TestEvents,
 }
 
 /// The parts that exist only while the journal is open.
@@ -53,6 +58,7 @@ pub fn router(admin: Admin, replicas: Replicas) -> Router {
         .layer(middleware::from_fn_with_state(replicas, replicas::forward))
         .layer(middleware::from_fn_with_state(admin.clone(), access::guard))
         .with_state(admin)
+        .merge(console::router())
 }
 
 /// The same API, for other replicas alone.

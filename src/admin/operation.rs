@@ -13,7 +13,7 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Admin, Leader, access::Caller, backup};
+use super::{Admin, Leader, access::Caller, backup, portal};
 use crate::{
     config::{Config, likely_word},
     delivery::Handle,
@@ -83,7 +83,7 @@ impl IntoResponse for Refusal {
             "admin.unauthorized" => StatusCode::UNAUTHORIZED,
             "admin.forbidden" => StatusCode::FORBIDDEN,
             "admin.not_found" => StatusCode::NOT_FOUND,
-            "delivery.too_many_jobs" => StatusCode::TOO_MANY_REQUESTS,
+            "admin.too_many_requests" | "delivery.too_many_jobs" => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         (status, Json(self.0)).into_response()
@@ -173,7 +173,7 @@ async fn serve<O: Operation>(
     let input =
         input.map_err(|cause| Refusal(bad_request(cause, "/api/openapi.json describes each operation.")))?;
 
-    let described = json!(input);
+    let (described, is_partner) = (json!(input), matches!(caller, Caller::Partner(_)));
     // An action is finished and logged even if its caller hangs up.
     let run = async move {
         let output = input.run(&Call { admin, caller }).await;
@@ -185,5 +185,5 @@ async fn serve<O: Operation>(
     };
     let output =
         if O::IS_ACTION { tokio::spawn(run).await.unwrap_or_else(|_| Err(not_leading())) } else { run.await };
-    output.map(Json).map_err(Refusal)
+    output.map(Json).map_err(|fault| Refusal(if is_partner { portal::refusal(fault) } else { fault }))
 }

@@ -14,6 +14,7 @@ use super::{
     Operation,
     api::GetStatus,
     operation::{Refusal, bad_request},
+    portal,
 };
 use crate::{
     event::{Fault, Result},
@@ -96,6 +97,9 @@ pub async fn forward(State(replicas): State<Replicas>, request: Request, next: N
         Err(fault) if head.uri.path() == GetStatus::PATH => {
             tracing::warn!(code = fault.code, remedy = fault.remedy, "{}", fault.message);
             next.run(Request::from_parts(head, Body::empty())).await
+        }
+        Err(fault) if head.uri.path().starts_with(portal::PREFIX) => {
+            Refusal(portal::refusal(fault)).into_response()
         }
         Err(fault) => Refusal(fault).into_response(),
     }

@@ -1,11 +1,13 @@
 //! The command line: one file for each command, or for a few of a kind.
 
 mod actions;
+mod asyncapi;
 mod check;
 mod completions;
 mod dead_letters;
 mod demo;
 mod erase;
+mod init;
 mod journal;
 mod output;
 mod resync;
@@ -75,6 +77,8 @@ struct Global {
 enum Command {
     /// Shows the relay at work, with a simulated org and local partners
     Demo(demo::Args),
+    /// Writes a commented configuration. It never overwrites a file
+    Init,
     /// Validates the configuration, then tries each login, topic and destination. Spends no deliveries
     Check(check::Args),
     /// Runs the relay. SIGTERM drains it; SIGHUP or a changed file reloads it
@@ -103,6 +107,10 @@ enum Command {
     /// Backs up, restores or checks the journal
     #[command(subcommand)]
     Journal(journal::Command),
+    /// Prints the AsyncAPI 3 document of the relay, or of one destination
+    Asyncapi(asyncapi::Args),
+    /// Lists schema versions, and the destinations that each change affects
+    Schemas,
     /// Runs a simulated Salesforce org, for testing consumers
     Simulate(simulate::Args),
     /// Prints completions for a shell
@@ -115,6 +123,7 @@ impl Cli {
         let result = match self.command {
             Command::Demo(args) => demo::run(args).await,
             Command::Check(args) => check::run(global, args).await,
+            Command::Init => init::run(global),
             Command::Run => run::run(global).await,
             Command::Status(args) => status::run(global, args).await,
             Command::Tail(args) => tail::run(global, args).await,
@@ -127,6 +136,8 @@ impl Cli {
             Command::Forget(args) => actions::forget(global, args).await,
             Command::Erase(args) => erase::run(global, args).await,
             Command::Journal(command) => tokio::task::block_in_place(|| journal::run(global, command)),
+            Command::Asyncapi(args) => asyncapi::run(global, args).await,
+            Command::Schemas => asyncapi::schemas(global).await,
             Command::Simulate(args) => simulate::run(args, global.json).await,
             Command::Completions(args) => completions::run(&args),
         };

@@ -50,6 +50,11 @@ impl Share {
         self.orgs.is_empty() || self.orgs.iter().any(|name| name == org)
     }
 
+    /// Stands for `{org}` in the name of a ping's Kafka topic, since a ping has no org.
+    pub fn ping_org(&self) -> &str {
+        self.orgs.first().map_or("sfrelay", String::as_str)
+    }
+
     pub fn takes_topic(&self, topic: &str) -> bool {
         self.topics.is_empty() || self.topic(topic).is_some()
     }

@@ -79,9 +79,16 @@ impl Relay {
             (watch::Sender::new(Role::Alone), election::advertised(&self.config, admin_address));
         let (health, ready) = (Health::default(), CancellationToken::new());
         let (config, leader) = (watch::Sender::new(Arc::new(self.config)), watch::Sender::new(None));
-        let admin = Admin { config: config.subscribe(), health: health.clone(), leader: leader.subscribe() };
+        let admin = Admin {
+            config: config.subscribe(),
+            health: health.clone(),
+            leader: leader.subscribe(),
+            history: Default::default(),
+            test_events: Default::default(),
+        };
 
         let mut tasks = JoinSet::new();
+        tasks.spawn(admin.clone().keep_history());
         let replicas = Replicas::new(role.subscribe())?;
         let api = admin::router(admin, replicas.clone());
         if let Some(listener) = self.replicas {

@@ -11,6 +11,7 @@ use crate::{
 };
 
 /// The field lists in force for one topic. A field must pass them all.
+#[derive(Debug)]
 pub struct Mask<'a>(pub(super) Vec<&'a Fields>);
 
 impl Mask<'_> {

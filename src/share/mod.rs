@@ -56,6 +56,11 @@ impl Share {
         Self::new(name, &destination.share, destination.wants_whole_records())
     }
 
+    /// Every event as it is journaled.
+    pub fn everything() -> Self {
+        Self::new("", &config::Share::default(), false).expect("it has no filter")
+    }
+
     fn new(destination: &str, settings: &config::Share, whole_records: bool) -> Result<Self> {
         let compile = |source: &Option<String>| {
             let filter = source.as_deref().map(Filter::compile).transpose();

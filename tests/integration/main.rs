@@ -2,6 +2,7 @@
 
 mod adapters;
 mod backup;
+mod contracts;
 mod convergence;
 mod demo;
 mod faults;
@@ -10,6 +11,7 @@ mod limits;
 mod manual;
 mod monitoring;
 mod partners;
+mod portal;
 mod resync;
 mod running;
 mod services;

@@ -40,6 +40,7 @@ pub struct ListedDeadLetter {
     pub id: String,
     #[serde(rename = "type")]
     pub event_type: String,
+    pub offset: Offset,
     pub at: Time,
     pub attempts: u32,
     pub reason: Fault,
@@ -66,6 +67,7 @@ impl Operation for ListDeadLetters {
                     ListedDeadLetter {
                         id: letter.event.id.clone(),
                         event_type: letter.event.class.event_type.clone(),
+                        offset: letter.event.offset(),
                         at: letter.at,
                         attempts: letter.attempts,
                         reason: letter.fault,

@@ -1,6 +1,7 @@
 //! The operations.
 
 mod check;
+mod contracts;
 mod dead_letters;
 mod destinations;
 mod erase;
@@ -8,13 +9,14 @@ mod forget;
 mod resync;
 mod status;
 mod tail;
-mod trace;
+pub(super) mod trace;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use check::CheckOrg;
+pub use contracts::{GetAsyncApi, ListSchemas};
 pub use dead_letters::{DeadLetterPage, DiscardDeadLetters, ListDeadLetters, RetryDeadLetters};
 pub use destinations::{Pause, Replay, Resume};
 pub use erase::Erase;
@@ -24,11 +26,11 @@ pub use status::{GetOpenApi, GetStatus};
 pub use tail::Tail;
 pub use trace::{Leg, Trace};
 
-use super::operation::Operations;
+use super::{history::GetHistory, operation::Operations, portal};
 use crate::event::Event;
 
 pub(super) fn operations() -> Operations {
-    Operations::new()
+    let operations = Operations::new()
         .with::<GetStatus>()
         .with::<Tail>()
         .with::<Trace>()
@@ -45,7 +47,11 @@ pub(super) fn operations() -> Operations {
         .with::<Erase>()
         .with::<CheckOrg>()
         .with_backup()
-        .with::<GetOpenApi>()
+        .with::<GetHistory>()
+        .with::<ListSchemas>()
+        .with::<GetAsyncApi>()
+        .with::<GetOpenApi>();
+    portal::add_operations(operations)
 }
 
 /// What an action did, as a sentence.

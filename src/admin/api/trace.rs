@@ -106,7 +106,7 @@ impl From<&Delivery> for Settlement {
 }
 
 /// The spellings under which the journal may know an ID.
-pub(super) fn names(id: &str) -> Vec<String> {
+pub fn names(id: &str) -> Vec<String> {
     let id = id.trim();
     let uuid = uuid::Uuid::try_parse(id).ok().map(|uuid| uuid.to_string());
     [id.to_owned()]
@@ -155,7 +155,7 @@ impl Operation for Trace {
 }
 
 /// One leg for each event.
-async fn legs(leader: &Leader, name: String, cursor: Cursor, events: &[Arc<Event>]) -> Result<Vec<Leg>> {
+pub async fn legs(leader: &Leader, name: String, cursor: Cursor, events: &[Arc<Event>]) -> Result<Vec<Leg>> {
     let offsets: Vec<_> = events.iter().map(|event| event.offset()).collect();
     let unsettled: Vec<_> = offsets.iter().copied().filter(|&offset| offset > cursor.through).collect();
     let (share, attempts) = match leader.destinations.get(&name).filter(|_| !unsettled.is_empty()) {

@@ -43,7 +43,7 @@ impl Cluster {
         Ok(Self {
             settings: Arc::new(settings.clone()),
             transactional_id: settings.transactional_id_for(name),
-            ping_org: share.orgs.first().map_or("sfrelay", String::as_str).to_owned(),
+            ping_org: share.ping_org().to_owned(),
             login: Login::new(settings)?.map(Arc::new),
             trouble: Arc::default(),
         })

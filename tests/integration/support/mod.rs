@@ -5,6 +5,7 @@
 pub mod adapter;
 pub mod bus;
 pub mod consumer;
+pub mod contract;
 pub mod http;
 pub mod kafka;
 pub mod partner;

@@ -1,6 +1,11 @@
 //! A partner's webhook endpoint. The official library verifies every delivery.
 
-use std::{sync::Arc, thread, time::Instant};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    thread,
+    time::Instant,
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request};
@@ -13,6 +18,14 @@ pub use super::server::Reply;
 use super::server::Server;
 
 pub const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
+
+static PARTNERS: Mutex<BTreeMap<String, Weak<Mutex<State>>>> = Mutex::new(BTreeMap::new());
+
+/// Every event that was sent to the partner at this URL.
+pub fn sent_to(url: &str) -> Vec<Value> {
+    let Some(state) = PARTNERS.lock().get(url).and_then(Weak::upgrade) else { return Vec::new() };
+    state.lock().attempts.iter().map(|(delivery, _)| delivery.event.clone()).collect()
+}
 
 /// Takes everything until `answer` says otherwise. A bad signature fails the test, unless `trust` was called.
 pub struct Partner {
@@ -48,7 +61,9 @@ impl Partner {
             Arc::new(Mutex::new(State { own_secret: None, script, attempts: Vec::new(), bad_signatures: 0 }));
         let (scheme, shared) = (if tls.is_some() { "https" } else { "http" }, state.clone());
         let server = Server::start(tls, move |request| shared.lock().receive(request));
-        Self { url: format!("{scheme}://{}/hook", server.address), state, _server: server }
+        let url = format!("{scheme}://{}/hook", server.address);
+        PARTNERS.lock().insert(url.clone(), Arc::downgrade(&state));
+        Self { url, state, _server: server }
     }
 
     pub fn url(&self) -> &str {

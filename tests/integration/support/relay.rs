@@ -1,6 +1,7 @@
 //! The real binary, run in a folder of its own.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus},
@@ -8,10 +9,13 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use sfrelay::simulator::{CLIENT_ID, CLIENT_SECRET, Simulator};
+use sfrelay::{
+    event::Time,
+    simulator::{CLIENT_ID, CLIENT_SECRET, Simulator},
+};
 use tempfile::TempDir;
 
-use super::{http, until};
+use super::{contract::Contract, http, partner, until};
 
 /// `SFRELAY_BIN` names another build, such as a release.
 fn binary() -> PathBuf {
@@ -49,6 +53,7 @@ pub struct Relay {
     pub wrapper: &'static [&'static str],
     folder: TempDir,
     child: Option<Child>,
+    started: Time,
     pub admin_url: String,
     pub telemetry_url: String,
 }
@@ -71,6 +76,7 @@ impl Relay {
             wrapper: &[],
             folder,
             child: None,
+            started: Time::now(),
             admin_url: String::new(),
             telemetry_url: String::new(),
         };
@@ -115,6 +121,7 @@ impl Relay {
     pub fn try_restart(&mut self) -> Result<(), ExitStatus> {
         self.kill();
         self.write("sfrelay.yaml", &format!("{:#}", self.config));
+        self.started = Time::now();
         let log_start = self.logs().len();
         let append = |name| File::options().create(true).append(true).open(self.path(name)).unwrap();
         let mut command = self.command(&["run"]);
@@ -302,11 +309,46 @@ impl Drop for Relay {
                 "--- the end of the relay's log\n{}",
                 &logs[logs.ceil_char_boundary(logs.len().saturating_sub(6000))..]
             );
-            if self.child.is_some() {
-                self.signal(Signal::CONT);
+            if self.wake() {
                 eprintln!("--- its status\n{}", self.cli(&["status"]).stdout);
             }
         }
+        let breach = if std::thread::panicking() { None } else { self.breach_of_contract() };
         self.kill();
+        assert_eq!(breach, None, "an event does not match the relay's AsyncAPI document");
+    }
+}
+
+impl Relay {
+    /// Ends any SIGSTOP. Returns whether it runs.
+    fn wake(&mut self) -> bool {
+        let runs = self.child.as_mut().is_some_and(|child| child.try_wait().unwrap().is_none());
+        if runs {
+            self.signal(Signal::CONT);
+        }
+        runs
+    }
+
+    /// Checks all that it printed or sent to a partner. One that has ended cannot be asked.
+    fn breach_of_contract(&mut self) -> Option<String> {
+        self.wake().then_some(())?;
+        let urls = self.config["destinations"]
+            .as_object()?
+            .values()
+            .filter_map(|one| one["webhook"]["url"].as_str());
+        let urls = BTreeSet::from_iter(urls);
+        let events: Vec<_> =
+            self.printed().into_iter().chain(urls.into_iter().flat_map(partner::sent_to)).collect();
+        let authorization = format!("Bearer {}", self.token().unwrap_or("none"));
+        let ask =
+            || http::get(&format!("{}/api/asyncapi", self.admin_url), &[("authorization", &authorization)]);
+        let (_, document) = (!events.is_empty()).then(ask).filter(|(code, _)| *code == 200)?;
+        let mut contract = Contract::new(serde_json::from_str(&document).unwrap());
+        events.iter().find_map(|event| {
+            // The schemas of a lost journal or a forgotten org are gone.
+            let is_recent = event["recordedtime"].as_str().unwrap().parse::<Time>().unwrap() >= self.started;
+            let is_excused = !(contract.describes(event) || is_recent && contract.has_source_of(event));
+            contract.breach(event).filter(|_| !is_excused)
+        })
     }
 }
