@@ -78,7 +78,7 @@ fn the_runbook_lists_every_fault_code_and_no_other() {
     let source = source_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
     // Some codes reach `Fault::new` through a variable, but each area has one that is written in place.
     let calls = source.split("Fault::new(").filter_map(|call| call.trim_start().strip_prefix('"'));
-    let areas: BTreeSet<_> = calls.filter_map(|call| call.split('.').next()).chain(["webhook"]).collect();
+    let areas: BTreeSet<_> = calls.filter_map(|call| call.split('.').next()).collect();
     let is_code = |text: &&str| {
         text.split_once('.').is_some_and(|(area, _)| areas.contains(area))
             && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'.'))

@@ -2,12 +2,12 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use sfrelay::simulator::Simulator;
+use sfrelay::{journal::store::postgres::Election, simulator::Simulator};
 
 use super::control;
 use crate::support::{
@@ -78,7 +78,6 @@ fn a_frozen_leader_is_replaced_and_cannot_write_when_it_wakes() {
     assert_eq!(replicas[0].ask(&["journal", "verify"])["events"], 61, "the events and one `started` notice");
 }
 
-/// Without a release, the lease would have had at least 6 s to run.
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_standby_takes_over_after_a_stop_and_after_a_kill() {
@@ -87,21 +86,22 @@ fn a_standby_takes_over_after_a_stop_and_after_a_kill() {
     org.generate(EVENT, 20);
     replicas[0].wait_for_delivered("screen", 20);
 
-    let began = Instant::now();
-    assert!(replicas[0].stop().success());
+    let election = Election::new(replicas[0].config["journal"]["postgres"].as_str().unwrap()).unwrap();
+    let first = election.leader().unwrap();
+    assert!(first.is_some() && replicas[0].stop().success());
+    assert_ne!(
+        election.leader().unwrap(),
+        first,
+        "a stop gives up the lease, so nobody waits for it to run out"
+    );
     let second = leader(&replicas, Some(0));
-    println!("took over {:?} after SIGTERM", began.elapsed());
-    assert!(began.elapsed() < Duration::from_secs(5));
     replicas[0].restart();
     org.generate(EVENT, 20);
     replicas[0].wait_for_delivered("screen", 40);
     assert_eq!(printed(&replicas).len(), 40);
 
-    let began = Instant::now();
     replicas[second].kill();
     org.generate(EVENT, 20);
-    leader(&replicas, Some(second));
-    println!("took over {:?} after SIGKILL", began.elapsed());
     wait_for_all(&org, &replicas);
 }
 

@@ -43,8 +43,16 @@ impl Connection {
     }
 
     pub async fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T, Error>) -> Result<T> {
+        self.run_within(ANSWER_TIMEOUT, work).await
+    }
+
+    pub async fn run_within<T>(
+        &self,
+        limit: Duration,
+        work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
+    ) -> Result<T> {
         let client = self.client().await?;
-        let result = answer(&self.settings, work(&client)).await;
+        let result = within(limit, &self.settings, work(&client)).await;
         if result.is_err() {
             *self.client.lock().await = None;
         }

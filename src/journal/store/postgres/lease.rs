@@ -85,7 +85,7 @@ impl Election {
 
     /// Who holds the lease. It makes the tables if they are missing, and it blocks.
     pub fn leader(&self) -> Result<Option<Leader>> {
-        wait(self.connection.run(async |client| leader(client).await))
+        self.ask(async |client| leader(client).await)
     }
 
     /// Takes the lease if it is free. It blocks.
@@ -93,14 +93,17 @@ impl Election {
         if let leader @ Some(_) = self.leader()? {
             return Ok(Outcome::Lost(leader));
         }
-        wait(async {
-            let asked = Instant::now();
-            if !self.connection.run(async |client| take(client, candidate).await).await? {
-                return Ok(Outcome::Lost(None));
-            }
-            let lease = Lease::keep(self.settings.clone(), candidate.holder.clone(), asked);
-            Ok(Outcome::Won(Box::new(Postgres::new(self.settings.clone(), Some(lease)))))
-        })
+        let asked = Instant::now();
+        if !self.ask(async |client| take(client, candidate).await)? {
+            return Ok(Outcome::Lost(None));
+        }
+        let lease = Lease::keep(self.settings.clone(), candidate.holder.clone(), asked);
+        Ok(Outcome::Won(Box::new(Postgres::new(self.settings.clone(), Some(lease)))))
+    }
+
+    /// A later answer would be of no use, and a standby must not look well while the database hangs.
+    fn ask<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T> {
+        wait(self.connection.run_within(TRUSTED, work))
     }
 }
 
