@@ -13,6 +13,7 @@ mod monitoring;
 mod partners;
 mod portal;
 mod resync;
+mod eventbridge;
 mod running;
 mod services;
 mod simulator;

@@ -4,8 +4,6 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::{RootCertStore, ServerConfig, pki_types::PrivatePkcs8KeyDer, server::WebPkiClientVerifier};
 use serde_json::json;
 use sfrelay::{
     destination::{Destination, Outcome},
@@ -16,6 +14,7 @@ use crate::support::{
     adapter::{adapter, order, orders, summary, try_one},
     partner::{Partner, Reply, SECRET},
     server::Server,
+    tls::Authority,
 };
 
 fn webhook(url: &str, more: &str) -> Arc<dyn Destination> {
@@ -162,32 +161,12 @@ async fn an_oauth_token_is_shared_and_replaced_once_revoked() {
 
 #[tokio::test]
 async fn mutual_tls_with_a_private_ca_works_and_blocks_without_either() {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "partner's authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let [(server, server_key), (client, client_key)] = ["127.0.0.1", "relay"].map(|name| {
-        let key = KeyPair::generate().unwrap();
-        (CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap(), key)
-    });
-    let mut roots = RootCertStore::empty();
-    roots.add(authority.der().clone()).unwrap();
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let verifier =
-        WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
-    let tls = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_client_cert_verifier(verifier)
-        .with_single_cert(
-            vec![server.der().clone()],
-            PrivatePkcs8KeyDer::from(server_key.serialize_der()).into(),
-        )
-        .unwrap();
+    let authority = Authority::generate();
+    let (client, client_key) = authority.issue("relay");
     let ca = format!("ca: {:?}", authority.pem());
     let identity =
         format!("client_certificate: {:?}, client_key: {:?}", client.pem(), client_key.serialize_pem());
-    let partner = Partner::start_with(Some(Arc::new(tls).into()));
+    let partner = Partner::start_with(Some(authority.acceptor(true)));
     assert_eq!(try_one(&webhook(partner.url(), &format!("{ca}, {identity}"))).await, "delivered");
     assert_eq!(try_one(&webhook(partner.url(), &identity)).await, "blocked webhook.tls");
     // TLS 1.3 refuses a client after the handshake, and the closing socket can overtake the reason.

@@ -1,6 +1,7 @@
 //! Tests that need Kafka, LocalStack or PostgreSQL. `scripts/test-services` runs them.
 
 mod faults;
+mod eventbridge;
 mod kafka;
 mod postgres;
 

@@ -6,12 +6,14 @@ use bytes::Bytes;
 use http::Request;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
+use tokio_rustls::TlsAcceptor;
 
 use super::server::{Reply, Server};
 
 pub struct Bus {
     state: Arc<Mutex<State>>,
-    server: Server,
+    url: String,
+    _server: Server,
 }
 
 type EntryScript = Box<dyn FnMut(&Value) -> Option<&'static str> + Send>;
@@ -35,6 +37,10 @@ pub struct State {
 
 impl Bus {
     pub fn start(name: &str) -> Self {
+        Self::start_with(name, None)
+    }
+
+    pub fn start_with(name: &str, tls: Option<TlsAcceptor>) -> Self {
         let state = Arc::new(Mutex::new(State {
             name: name.to_owned(),
             entry_error: Box::new(|_| None),
@@ -45,12 +51,17 @@ impl Bus {
             events: Vec::new(),
         }));
         let shared = state.clone();
-        Self { state, server: Server::start(None, move |request| shared.lock().receive(&request)) }
+        let server = Server::start(tls, move |request| shared.lock().receive(&request));
+        Self { state, url: server.url.clone(), _server: server }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
     /// A destination's `eventbridge` settings, as YAML.
     pub fn settings(&self, bus: &str) -> String {
-        format!("{{bus: {bus}, region: us-east-1, endpoint_url: 'http://{}'}}", self.server.address)
+        format!("{{bus: {bus}, region: us-east-1, endpoint_url: '{}'}}", self.url)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -13,6 +13,7 @@ pub mod postgres;
 pub mod proxy;
 pub mod relay;
 pub mod server;
+pub mod tls;
 mod wait;
 
 pub use wait::{PATIENCE, until};

@@ -59,9 +59,9 @@ impl Partner {
         let script = Box::new(|_: &Delivery| Reply::ok());
         let state =
             Arc::new(Mutex::new(State { own_secret: None, script, attempts: Vec::new(), bad_signatures: 0 }));
-        let (scheme, shared) = (if tls.is_some() { "https" } else { "http" }, state.clone());
+        let shared = state.clone();
         let server = Server::start(tls, move |request| shared.lock().receive(request));
-        let url = format!("{scheme}://{}/hook", server.address);
+        let url = format!("{}/hook", server.url);
         PARTNERS.lock().insert(url.clone(), Arc::downgrade(&state));
         Self { url, state, _server: server }
     }

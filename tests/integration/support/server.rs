@@ -20,6 +20,7 @@ use tokio_util::{
 /// Stops when it is dropped.
 pub struct Server {
     pub address: SocketAddr,
+    pub url: String,
     _running: DropGuard,
 }
 
@@ -42,11 +43,12 @@ impl Server {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let (address, stop) = (listener.local_addr().unwrap(), CancellationToken::new());
+        let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
         let serving = stop.clone().run_until_cancelled_owned(serve(listener, tls, Arc::new(handle)));
         thread::spawn(|| {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serving)
         });
-        Self { address, _running: stop.drop_guard() }
+        Self { address, url, _running: stop.drop_guard() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Against a real broker.
 
 mod adapter;
+mod relay;
 mod secured;
 mod transactions;
 
