@@ -108,3 +108,18 @@ async fn whole_records_go_to_a_compacted_topic_with_tombstones_in_either_mode() 
         assert_eq!(topics.cleanup_policy("notices").await, "delete");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn a_new_producers_second_batch_does_not_overtake_its_refused_first() {
+    let events: Vec<_> = (0..20).map(|number| order(number, 1000)).collect();
+    for large in [250_000, 988_000] {
+        let topics = Topics::new();
+        topics.create("Order__e", ("max.message.bytes", "20000")).await;
+        // A broker insists on a producer's first sequence number only while the partition is empty.
+        topics.adapter("").send(&events[..1]).await;
+        // Sent together, these could make a full batch, which is too large, and a short one, which fits.
+        topics.adapter("").send(&[&events[1..2], &[order(100, large)], &events[2..]].concat()).await;
+        assert_eq!(topics.ids("Order__e"), (0..20).map(|number| format!("e{number}")).collect::<Vec<_>>());
+    }
+}
