@@ -2,19 +2,17 @@
 
 mod adapters;
 mod backup;
+mod configuration;
 mod contracts;
 mod convergence;
 mod demo;
+mod egress;
+mod eventbridge;
 mod faults;
 mod formats;
 mod limits;
 mod manual;
 mod monitoring;
-mod configuration;
-mod convergence;
-mod demo;
-mod egress;
-mod eventbridge;
 mod partners;
 mod portal;
 mod resync;

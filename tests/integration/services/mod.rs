@@ -1,7 +1,7 @@
 //! Tests that need Kafka, LocalStack or PostgreSQL. `scripts/test-services` runs them.
 
-mod faults;
 mod eventbridge;
+mod faults;
 mod kafka;
 mod postgres;
 

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    env,
     process::Command,
     time::Duration,
 };
@@ -11,7 +10,7 @@ use cloudevents::AttributesReader;
 use serde_json::{Value, json};
 use sfrelay::simulator::Simulator;
 
-use super::Topics;
+use super::{super::control, Topics};
 use crate::support::{
     relay::{Relay, config},
     until,
@@ -106,28 +105,19 @@ fn exactly_once_has_no_repeats_under_kills() {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_broker_restart_under_load_loses_and_reorders_nothing() {
-    let broker = |action| {
-        assert!(
-            Command::new(env::var("SFRELAY_TEST_KAFKA_CONTROL").unwrap())
-                .arg(action)
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
     let (org, [plain, exact]) = (Simulator::start(), [Topics::new(), Topics::new()]);
     let relays = [relay(&org, &plain, ""), relay(&org, &exact, &exact.exactly_once("relay"))];
     std::thread::scope(|scope| {
         scope.spawn(|| publish(&org, 10_000));
         until("they deliver", || relays.iter().all(|relay| delivered(relay) > 0).then_some(()));
-        broker("stop");
+        control("KAFKA", "stop");
     });
     publish(&org, 1000);
     let problems = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         relays.each_ref().map(|relay| relay.wait_for_destination("kafka", |line| line["state"] == "retrying"))
     }));
     // Later tests need it, whatever becomes of this one.
-    broker("start");
+    control("KAFKA", "start");
     for line in problems.unwrap() {
         assert_eq!(
             (&line["problem"]["code"], &line["dead_letters"]),
