@@ -6,12 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message,
+    bindings::rd_kafka_flush,
     client::Client,
     config::RDKafkaLogLevel,
-    error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
+    error::{IsError, KafkaError, KafkaResult, RDKafkaErrorCode as Code},
     producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer},
 };
 
@@ -38,7 +39,6 @@ pub struct Producer {
 pub struct Reports {
     listener: Listener,
     wave: Mutex<Wave>,
-    complete: Condvar,
 }
 
 #[derive(Default)]
@@ -46,8 +46,6 @@ struct Wave {
     /// By each record's place in the wave.
     reports: Vec<Option<Result<(i32, i64), Code>>>,
     received: usize,
-    /// Known once all are queued.
-    expected: Option<usize>,
 }
 
 impl Producer {
@@ -57,8 +55,8 @@ impl Producer {
             ("enable.idempotence", "true"),
             ("partitioner", "murmur2_random"),
             ("compression.type", "lz4"),
-            // Batches are gathered before they get here.
-            ("linger.ms", "1"),
+            // A wave waits until it is whole, and is then flushed.
+            ("linger.ms", "500"),
             // The topic's own limit decides what is too large.
             ("message.max.bytes", "67108864"),
         ]);
@@ -73,8 +71,7 @@ impl Producer {
             // No record may expire or fail while a later one lands.
             config.set("message.timeout.ms", "0").set("enable.gapless.guarantee", "true");
         }
-        let reports =
-            Reports { listener: cluster.listener(), wave: Mutex::default(), complete: Condvar::new() };
+        let reports = Reports { listener: cluster.listener(), wave: Mutex::default() };
         cluster.start_afresh();
         let inner = config.create_with_context(reports).map_err(|error| cluster.explain(&error))?;
         let producer = Self { inner, cluster: cluster.clone(), renew: Cell::new(Some(Time::default())) };
@@ -121,27 +118,32 @@ impl Producer {
         if let Some(code) = refusal {
             return vec![Err(code)];
         }
-        let mut reports = self.await_reports(queued, wanted);
+        let mut reports = self.await_reports(wanted);
         reports.resize(queued, None);
         let answers = reports.into_iter().map(|report| report.unwrap_or(Err(Code::MessageTimedOut)));
         answers.map(|answer| answer.map(|(partition, offset)| Answer::Kafka { partition, offset })).collect()
     }
 
-    fn await_reports(&self, count: usize, wanted: Wanted) -> Vec<Option<Result<(i32, i64), Code>>> {
-        let reports = self.client().context();
-        let mut wave = reports.wave.lock();
-        wave.expected = Some(count);
-        let mut progress = (wave.received, Instant::now());
-        while wave.received < count && wanted() {
+    fn await_reports(&self, wanted: Wanted) -> Vec<Option<Result<(i32, i64), Code>>> {
+        let wave = &self.client().context().wave;
+        let mut progress = (0, Instant::now());
+        while wanted() && !self.flush() {
             let is_refused = matches!(self.cluster.trouble(), Some(Obstacle::Misconfigured(_)));
-            if wave.received > progress.0 {
-                progress = (wave.received, Instant::now());
+            let received = wave.lock().received;
+            if received > progress.0 {
+                progress = (received, Instant::now());
             } else if progress.1.elapsed() > if is_refused { PATIENCE / 2 } else { STALL } {
                 break;
             }
-            reports.complete.wait_for(&mut wave, Duration::from_millis(100));
         }
-        mem::take(&mut *wave).reports
+        mem::take(&mut *wave.lock()).reports
+    }
+
+    /// Sends what is queued at once. Returns whether every report came within a moment.
+    #[expect(unsafe_code, reason = "rdkafka's own flush is over before librdkafka's threads notice it")]
+    fn flush(&self) -> bool {
+        // SAFETY: the client keeps its handle alive, and the call may be made from any thread.
+        !unsafe { rd_kafka_flush(self.client().native_ptr(), 100) }.is_error()
     }
 
     /// Whether an earlier error has ended it for good.
@@ -168,11 +170,6 @@ impl Producer {
     }
 
     pub fn commit(&self, wanted: Wanted) -> Result<(), Obstacle> {
-        // The last report is released just after we hear of it, and a commit that finds it sleeps 100 ms.
-        let started = Instant::now();
-        while self.inner.in_flight_count() > 0 && started.elapsed() < Duration::from_millis(100) {
-            std::thread::sleep(Duration::from_micros(50));
-        }
         self.cluster.insist(wanted, |timeout| self.inner.commit_transaction(timeout))
     }
 
@@ -195,9 +192,6 @@ impl ProducerContext for Reports {
         }
         wave.reports[index] = Some(report);
         wave.received += 1;
-        if wave.expected == Some(wave.received) {
-            self.complete.notify_one();
-        }
     }
 }
 

@@ -47,7 +47,7 @@ impl From<Obstacle> for Setback {
 
 impl Session {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, routes: Routes::default(), batch_bytes: 256 << 10, plain: None, transactional: None }
+        Self { cluster, routes: Routes::default(), batch_bytes: 1_000_000, plain: None, transactional: None }
     }
 
     pub fn check(&mut self, wanted: Wanted) -> Result<String, Obstacle> {
@@ -218,7 +218,8 @@ impl Session {
         }
     }
 
-    /// The next events that can go together, each with its topic.
+    /// The next events that fit one batch, each with its topic. librdkafka keeps one batch of a partition
+    /// under way, and would spin while a second one waited.
     fn next_wave(
         &mut self,
         producer: &Producer,
@@ -226,16 +227,13 @@ impl Session {
         unsent: impl Iterator<Item = usize>,
         wanted: Wanted,
     ) -> Result<Vec<(usize, Rc<str>)>, Obstacle> {
-        let mut wave = Vec::new();
+        let (mut wave, mut bytes) = (Vec::new(), 0);
         for index in unsent {
-            let goes_alone = record::size(&events[index]) > self.batch_bytes;
-            if goes_alone && !wave.is_empty() {
+            bytes += record::size(&events[index]);
+            if bytes > self.batch_bytes && !wave.is_empty() {
                 break;
             }
             wave.push((index, self.routes.topic(&self.cluster, producer, &events[index].class, wanted)?));
-            if goes_alone {
-                break;
-            }
         }
         Ok(wave)
     }
