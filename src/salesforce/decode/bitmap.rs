@@ -28,7 +28,7 @@ impl Place {
     }
 
     /// Makes room for a member whose compound was sent as null. `None` if plain text is there.
-    pub fn cell<'a>(self, fields: &[Field], row: &'a mut [Cell]) -> Option<&'a mut Cell> {
+    pub fn cell<'a, 'p>(self, fields: &[Field], row: &'a mut [Cell<'p>]) -> Option<&'a mut Cell<'p>> {
         let cell = &mut row[self.field];
         let Some(member) = self.member else { return Some(cell) };
         if matches!(cell, Cell::Empty) {

@@ -34,13 +34,13 @@ impl Layout {
         Ok(Self(positions))
     }
 
-    pub fn read<'a>(&self, header: &'a Cell) -> Result<Header<'a>, Undecodable> {
+    pub fn read<'a>(&self, header: &'a Cell<'a>) -> Result<Header<'a>, Undecodable> {
         let wrong = |name| Undecodable::new(format!("the header's {name} is not valid"));
         let Cell::Compound(cells) = header else { return Err(wrong("content")) };
         let [entity, ids, kind, origin, key, sequence, time, number, user, nulled, diffs, changed] =
             self.0.map(|position| cells.get(position).unwrap_or(&Cell::Empty));
-        let text = |cell: &'a Cell| cell.text().unwrap_or_default();
-        let list = |cell: &'a Cell| match cell {
+        let text = |cell: &'a Cell<'a>| cell.text().unwrap_or_default();
+        let list = |cell: &'a Cell<'a>| match cell {
             Cell::List(items) => items.as_slice(),
             _ => &[],
         };
@@ -75,7 +75,7 @@ fn is_record_id(id: &str) -> bool {
 
 pub struct Header<'a> {
     pub entity: &'a str,
-    ids: &'a [Cell],
+    ids: &'a [Cell<'a>],
     pub change_type: &'a str,
     pub origin: &'a str,
     pub transaction_key: &'a str,
@@ -83,9 +83,9 @@ pub struct Header<'a> {
     pub time: Time,
     pub commit_number: i64,
     pub user: &'a str,
-    pub nulled: &'a [Cell],
-    pub diffs: &'a [Cell],
-    pub changed: &'a [Cell],
+    pub nulled: &'a [Cell<'a>],
+    pub diffs: &'a [Cell<'a>],
+    pub changed: &'a [Cell<'a>],
 }
 
 impl Header<'_> {

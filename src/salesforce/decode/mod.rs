@@ -5,6 +5,7 @@ mod cell;
 mod change;
 mod header;
 mod json;
+mod payload;
 mod platform;
 mod schema;
 #[cfg(test)]

@@ -63,7 +63,7 @@ impl Platform {
 fn text_of(json: &mut Json, field: &Field, cell: &Cell) -> Option<String> {
     let text = match cell {
         cell if cell.is_empty() => return None,
-        Cell::Text(text) => text.clone(),
+        Cell::Text(text) => text.as_ref().to_owned(),
         Cell::Number(number) => number.to_string(),
         cell => {
             json.0.clear();

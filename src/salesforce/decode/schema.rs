@@ -2,12 +2,10 @@
 
 use apache_avro::{
     Schema as Avro,
-    error::Details,
-    reader::datum::GenericDatumReader,
     schema::{NamesRef, RecordSchema, ResolvedSchema, UnionSchema},
 };
 
-use super::{Cell, Undecodable, header::Layout};
+use super::{Cell, Undecodable, header::Layout, payload::Payload};
 use crate::event::{Field, FieldType};
 
 /// Salesforce's own limit is 1 MB.
@@ -24,25 +22,25 @@ pub struct Schema {
     /// Without a change event's header.
     pub fields: Vec<Field>,
     pub(super) header: Option<Layout>,
-    /// With every reference replaced by its type, so that decoding looks nothing up.
-    avro: Avro,
+    /// Of each field, with every reference replaced by its type, so that decoding looks nothing up.
+    types: Vec<Avro>,
 }
 
 impl Schema {
     pub fn compile(id: &str, json: &str) -> Result<Self, Undecodable> {
-        // Otherwise a corrupt length reserves up to 512 MiB.
-        apache_avro::util::max_allocation_bytes(MAX_PAYLOAD_BYTES);
         if json.len() > MAX_SCHEMA_BYTES {
             return Err(unusable("it is larger than 8 MiB"));
         }
         let parsed = Avro::parse_str(json).map_err(unusable)?;
         let resolved = ResolvedSchema::new(&parsed).map_err(unusable)?;
         let avro = Inliner { names: resolved.get_names(), types: 0 }.inline(&parsed, 0)?;
-        let Avro::Record(record) = &avro else { return Err(unusable("it is not a record")) };
-        let mut fields = fields_of(record);
+        let Avro::Record(record) = avro else { return Err(unusable("it is not a record")) };
+        let mut fields = fields_of(&record);
         let is_change = fields.first().is_some_and(|field| field.name == "ChangeEventHeader");
         let header = is_change.then(|| Layout::of(&fields.remove(0).members)).transpose()?;
-        Ok(Self { id: id.to_owned(), name: record.name.name().to_owned(), fields, header, avro })
+        let name = record.name.name().to_owned();
+        let types = record.fields.into_iter().map(|field| field.schema).collect();
+        Ok(Self { id: id.to_owned(), name, fields, header, types })
     }
 
     pub fn is_change(&self) -> bool {
@@ -59,23 +57,16 @@ impl Schema {
     }
 
     /// One cell for each field, after one for the header if this is a change.
-    pub(super) fn read(&self, mut payload: &[u8]) -> Result<Vec<Cell>, Undecodable> {
+    pub(super) fn read<'a>(&self, payload: &'a [u8]) -> Result<Vec<Cell<'a>>, Undecodable> {
         if payload.len() > MAX_PAYLOAD_BYTES {
             return Err(Undecodable::new("the payload is larger than 8 MiB"));
         }
-        let row = ResolvedSchema::new_with_schemata(Vec::new())
-            .and_then(|none| GenericDatumReader::builder(&self.avro).resolved_writer_schemata(none).build())
-            .and_then(|reader| reader.read_deser(&mut payload));
-        match row {
-            Ok(Cell::Compound(cells)) if payload.is_empty() => Ok(cells),
+        let mut payload = Payload(payload);
+        let cells = payload.cells(self.types.iter()).map_err(|flaw| Undecodable::new(flaw.to_string()))?;
+        match payload.0.len() {
+            0 => Ok(cells),
             // The wrong schema can decode without an error.
-            Ok(_) => Err(Undecodable::new(format!("{} bytes follow the schema's last field", payload.len()))),
-            // The library's own messages quote the payload.
-            Err(error) => Err(Undecodable::new(match error.details() {
-                Details::ReadBytes(_) | Details::ReadVariableIntegerBytes(_) => "the payload ends too soon",
-                Details::ConvertToUtf8(_) => "the payload holds text that is not UTF-8",
-                _ => "the payload does not match its schema",
-            })),
+            left => Err(Undecodable::new(format!("{left} bytes follow the schema's last field"))),
         }
     }
 }

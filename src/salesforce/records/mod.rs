@@ -85,7 +85,7 @@ impl Table {
         texts.collect()
     }
 
-    fn cells<'a>(&self, value: impl Fn(usize) -> &'a str) -> Result<Vec<Cell>, Refusal> {
+    fn cells<'a>(&self, value: impl Fn(usize) -> &'a str) -> Result<Vec<Cell<'a>>, Refusal> {
         let cells = self.shape.cells(&self.schema.fields, value);
         cells.map_err(|column| {
             self.misfit(format_args!("{column} does not have the type that its events have"))

@@ -54,7 +54,11 @@ impl Shape {
     }
 
     /// Fails with the name of a column whose value does not have its field's type.
-    pub fn cells<'a>(&self, fields: &[Field], value: impl Fn(usize) -> &'a str) -> Result<Vec<Cell>, &str> {
+    pub fn cells<'a>(
+        &self,
+        fields: &[Field],
+        value: impl Fn(usize) -> &'a str,
+    ) -> Result<Vec<Cell<'a>>, &str> {
         let read = |field: &Field, column: Option<usize>| match column.map(|column| (column, value(column))) {
             None | Some((_, "")) => Ok(Cell::Empty),
             Some((column, text)) => cell(field.field_type, text).ok_or(self.columns[column].as_str()),
@@ -62,7 +66,7 @@ impl Shape {
         let cells = fields.iter().zip(&self.sources).map(|(field, source)| {
             if !source.items.is_empty() {
                 let set = source.items.iter().filter(|(column, _)| value(*column) == "true");
-                return Ok(Cell::List(set.map(|(_, item)| Cell::Text(item.clone())).collect()));
+                return Ok(Cell::List(set.map(|(_, item)| Cell::Text(item.clone().into())).collect()));
             }
             // Of accounts, only a person's has the parts of a name.
             if source.members.iter().flatten().any(|&column| !value(column).is_empty()) {
@@ -107,7 +111,7 @@ pub fn member_column<'a>(object: &'a Described, compound: &str, member: &str) ->
     })
 }
 
-fn cell(field_type: FieldType, text: &str) -> Option<Cell> {
+fn cell(field_type: FieldType, text: &str) -> Option<Cell<'_>> {
     let at_utc = |time: civil::DateTime| Some(Offset::UTC.to_timestamp(time).ok()?.as_millisecond());
     let instant = || text.parse().ok().map(Time::millis);
     let date = || at_utc(text.parse::<civil::Date>().ok()?.into());
@@ -122,7 +126,7 @@ fn cell(field_type: FieldType, text: &str) -> Option<Cell> {
         FieldType::Time => Cell::Integer(at_utc(
             civil::date(1970, 1, 1).to_datetime(text.trim_end_matches('Z').parse().ok()?),
         )?),
-        _ => Cell::Text(text.to_owned()),
+        _ => Cell::Text(text.into()),
     })
 }
 
