@@ -53,6 +53,9 @@ pub struct Sequence {
 
 impl fmt::Display for Sequence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", u128::from(self.epoch) << 64 | u128::from(self.offset.0))
+        let mut digits = [0; 32];
+        let bytes = [self.epoch, self.offset.0].map(u64::to_be_bytes);
+        hex::encode_to_slice(bytes.as_flattened(), &mut digits).expect("16 bytes are 32 digits");
+        f.write_str(str::from_utf8(&digits).expect("digits are ASCII"))
     }
 }

@@ -176,7 +176,9 @@ impl Index {
     }
 
     fn seal(&mut self, batch: &mut Batch, head: Offset, now: Time) {
-        let mut buckets = vec![Vec::new(); self.unsealed_count().div_ceil(BUCKET_ENTRIES)];
+        // With room for all but the fullest, since growing would double them.
+        let bucket = |_| Vec::with_capacity(BUCKET_ENTRIES * ENTRY_BYTES * 7 / 6);
+        let mut buckets: Vec<_> = (0..self.unsealed_count().div_ceil(BUCKET_ENTRIES)).map(bucket).collect();
         let segment = Segment {
             last: head,
             sealed: now,

@@ -68,6 +68,8 @@ impl Embedded {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let database = Database::builder(path)
             .cache_size(8 * MIB)
+            // A second one spins for as long as the first compacts.
+            .worker_threads(1)
             // The log is replayed at every start, so a short one starts sooner.
             .max_journaling_size(64 * MIB)
             .journal_compression(CompressionType::None)
