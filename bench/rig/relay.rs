@@ -14,19 +14,23 @@ use tempfile::TempDir;
 
 use super::{RUNTIME, process::Process};
 
+const OPERATOR_TOKEN: &str = "the-token-of-the-benchmarks-operator";
+/// For a destination's `portal_token`.
+pub const PARTNER_TOKEN: &str = "the-token-of-the-benchmarks-partner";
+
 pub struct Relay {
     pub process: Process,
     pub folder: TempDir,
     http: reqwest::Client,
 }
 
-/// The defaults, but for addresses.
+/// The defaults, but for addresses and credentials.
 pub fn config(org: &Simulator, topics: Value, destinations: Value) -> Value {
     let auth = json!({"client_credentials": {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}});
     json!({
         "orgs": {"prod": {"url": org.url(), "pubsub_url": org.pubsub_url(), "auth": auth, "topics": topics}},
         "destinations": destinations,
-        "admin": {"listen": "127.0.0.1:0"},
+        "admin": {"listen": "127.0.0.1:0", "token": OPERATOR_TOKEN},
         "telemetry": {"listen": "127.0.0.1:0"},
     })
 }
@@ -95,6 +99,7 @@ pub fn command(folder: &Path) -> Result<Command> {
     let mut command = Command::new(env::current_exe()?.with_file_name("sfrelay"));
     command.current_dir(folder).env_clear().envs([
         ("SSL_CERT_FILE", "ca.pem"),
+        ("SFRELAY_TOKEN", OPERATOR_TOKEN),
         ("AWS_ACCESS_KEY_ID", "test"),
         ("AWS_SECRET_ACCESS_KEY", "test"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
@@ -111,5 +116,8 @@ pub fn finish(command: &mut Command) -> Result<(String, Duration)> {
 }
 
 fn fetch(http: &reqwest::Client, url: &str) -> Result<String> {
-    RUNTIME.block_on(async { Ok(http.get(url).send().await?.error_for_status()?.text().await?) })
+    let token = if url.contains("/portal/") { PARTNER_TOKEN } else { OPERATOR_TOKEN };
+    RUNTIME.block_on(async {
+        Ok(http.get(url).bearer_auth(token).send().await?.error_for_status()?.text().await?)
+    })
 }

@@ -13,18 +13,36 @@ use super::{Pipeline, rates};
 use crate::{
     Options,
     report::{Goal, Goals, Spread},
-    rig::{millis, org::SMALL, relay::finish},
+    rig::{
+        millis,
+        org::{self, SMALL},
+        relay::{PARTNER_TOKEN, finish},
+    },
 };
 
 const BACKLOGS: usize = 20;
 /// The first and the last backlogs, whose rates are compared.
 const COMPARED: usize = 3;
 const CALLS: usize = 9;
-/// What the console's pages ask for.
-const PAGES: [&str; 3] = ["/api/status", "/api/tail", "/api/dead-letters?destination=kafka"];
+/// What the pages of the console and the portal ask for.
+const PAGES: [&str; 11] = [
+    "/api/status",
+    "/api/history",
+    "/api/tail",
+    "/api/tail?after=1000",
+    "/api/dead-letters?destination=kafka",
+    "/api/schemas",
+    "/api/asyncapi",
+    "/api/portal/status",
+    "/api/portal/deliveries",
+    "/api/portal/dead-letters",
+    "/api/portal/asyncapi",
+];
 
 pub fn run(options: &Options) -> Result<()> {
-    let mut pipeline = Pipeline::of(&SMALL)?;
+    let mut pipeline = Pipeline::start(org::start(), vec![SMALL.settings()], |config| {
+        config["destinations"]["kafka"]["portal_token"] = PARTNER_TOKEN.into();
+    })?;
     let backlog = options.scaled(10_000_000 / BACKLOGS);
     let runs = (0..BACKLOGS).map(|_| pipeline.catch_up(backlog)).collect::<Result<Vec<_>>>()?;
     let (empty, full) = (rates(&runs[..COMPARED]), rates(&runs[BACKLOGS - COMPARED..]));
