@@ -114,6 +114,16 @@ impl Business {
         self.org.empty_recycle_bin();
     }
 
+    /// Deletes a record, and wipes every trace of it before the relay can look.
+    pub fn purge_deletes(&mut self) {
+        let announce = self.pick(&[Announce::Gap, Announce::Overflow]);
+        if let Some((id, _)) = self.shuffled().pop() {
+            self.commit(Transaction::new().delete(&id).announce(announce));
+        }
+        self.empty_recycle_bin();
+        self.org.purge_delete_log();
+    }
+
     fn commit(&mut self, transaction: Transaction) {
         let (description, now) = (format!("{transaction:?}").replace("String", ""), self.org.now());
         let ids = self.org.commit(transaction);

@@ -178,10 +178,7 @@ impl World {
             ("REST fails once", &mut |_| org.fail_http(Call::Rest, 1, 503, Value::Null)),
             ("a field is added", &mut Business::add_field),
             ("the Recycle Bin is emptied", &mut Business::empty_recycle_bin),
-            ("deletes are purged", &mut |business| {
-                business.empty_recycle_bin();
-                org.purge_delete_log();
-            }),
+            ("deletes are purged", &mut Business::purge_deletes),
         ];
         let (what, happen) = mishaps.into_iter().nth(self.dice.random_range(0..8)).unwrap();
         happen(&mut business);
