@@ -11,7 +11,7 @@ use sfrelay::cli::Cli;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Each file under `folder` with that extension, and its text.
-fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<(PathBuf, String)> {
+pub fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<(PathBuf, String)> {
     let paths = fs::read_dir(Path::new(ROOT).join(folder)).unwrap().map(|entry| entry.unwrap().path());
     let found = paths.flat_map(|path| match path.extension() {
         Some(own) if own == extension => vec![(path.clone(), fs::read_to_string(path).unwrap())],
@@ -21,7 +21,7 @@ fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<(PathBuf, String)> {
     found.collect()
 }
 
-fn read(name: &str) -> String {
+pub fn read(name: &str) -> String {
     fs::read_to_string(Path::new(ROOT).join(name)).unwrap()
 }
 

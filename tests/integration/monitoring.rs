@@ -1,18 +1,17 @@
 //! The dashboard, the alert rules and their pages agree with the product.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
 use serde_json::json;
 use sfrelay::simulator::{Call, Simulator};
 
-use crate::support::{
-    relay::{Relay, config, screen},
-    until,
+use crate::{
+    manual::{files, read},
+    support::{
+        relay::{Relay, config, screen},
+        until,
+    },
 };
-
-fn read(path: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
-}
 
 fn words_from(text: &str, start: &str) -> BTreeSet<String> {
     let words = text.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
@@ -21,8 +20,8 @@ fn words_from(text: &str, start: &str) -> BTreeSet<String> {
 
 #[test]
 fn every_metric_in_the_dashboard_and_the_alerts_is_served() {
-    let files = ["files/alerts.yaml", "files/dashboard.json", "templates/tests/healthy.yaml"];
-    let named = words_from(&files.map(|file| read(&format!("charts/sfrelay/{file}"))).join(" "), "sfrelay_");
+    let users = ["files/alerts.yaml", "files/dashboard.json", "templates/tests/healthy.yaml"];
+    let named = words_from(&users.map(|file| read(&format!("charts/sfrelay/{file}"))).join(" "), "sfrelay_");
     assert!(named.len() > 15);
 
     let org = Simulator::start();
@@ -59,28 +58,25 @@ fn every_alert_has_a_runbook_entry_and_a_test() {
 }
 
 /// The relay's source, without its tests, its simulator, and the names of its settings in `config`.
-fn source_in(folder: &Path) -> String {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let paths = paths.filter(|path| {
-        !["tests", "simulator", "config"].iter().any(|name| path.file_stem().unwrap() == *name)
-    });
-    let text = |path: &Path| match path.extension().and_then(|extension| extension.to_str()) {
-        None => source_in(path),
-        Some("rs") => fs::read_to_string(path).unwrap().split("mod tests {").next().unwrap().to_owned(),
-        Some(_) => String::new(),
+fn source() -> String {
+    let is_left_out = |path: &Path| {
+        ["src/simulator/", "src/config/", "/tests.rs"]
+            .iter()
+            .any(|part| path.to_string_lossy().contains(part))
     };
-    paths.map(|path| text(&path)).collect()
+    let sources = files("src", "rs").into_iter().filter(|(path, _)| !is_left_out(path));
+    sources.map(|(_, code)| code.split("mod tests {").next().unwrap().to_owned()).collect()
 }
 
 #[test]
 fn the_runbook_lists_every_fault_code_and_no_other() {
     const SETTINGS: [&str; 4] = ["admin.advertise", "admin.listen", "journal.path", "journal.postgres"];
-    let source = source_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let source = source();
     // Some codes reach `Fault::new` through a variable, but each area has one that is written in place.
     let calls = source.split("Fault::new(").filter_map(|call| call.trim_start().strip_prefix('"'));
     let areas: BTreeSet<_> = calls.filter_map(|call| call.split('.').next()).collect();
     let is_code = |text: &&str| {
-        text.split_once('.').is_some_and(|(area, _)| areas.contains(area))
+        text.split_once('.').is_some_and(|(area, name)| areas.contains(area) && !name.is_empty())
             && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'.'))
             && !SETTINGS.contains(text)
     };
