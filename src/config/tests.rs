@@ -219,6 +219,10 @@ fn broken_yaml_is_reported_without_its_text() {
             "line 2: is not valid YAML: duplicate mapping key `admin` is not allowed here at line 2, column 1"
         ],
     );
+    check(
+        "orgs:\n  a:\u{a0}b\n  c: d",
+        expect!["line 2: has a no-break space (U+00A0) where YAML needs an ordinary one"],
+    );
     check("", expect!["orgs: is missing"]);
     check("hunter2", expect!["must hold settings, each written `key: value`"]);
     check(

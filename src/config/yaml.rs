@@ -32,6 +32,12 @@ pub fn parse(text: &str) -> Result<Node, Problems> {
     match serde_saphyr::from_str_with_options(text, options) {
         Ok(root) => Ok(Node::new(root, text)),
         Err(error) => {
+            // Text pasted from a web page has these, and they look just like spaces.
+            let is_pasted = |line: &str| line.starts_with('\u{a0}') || line.contains(":\u{a0}");
+            if let Some(index) = text.lines().position(is_pasted) {
+                let message = "has a no-break space (U+00A0) where YAML needs an ordinary one".to_owned();
+                return Err(Problems::whole(Some(index as u64 + 1), message));
+            }
             let message =
                 format!("is not valid YAML: {}", error.render_with_formatter(&UserMessageFormatter));
             Err(Problems::whole(error.location().map(|place| place.line()), message))

@@ -66,14 +66,20 @@ fn the_manuals_snippets_are_valid() {
 #[test]
 fn the_manual_names_every_setting() {
     fn settings(schema: &Value) -> Vec<String> {
-        let own =
-            schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys().cloned());
-        let parts = schema.as_object().into_iter().flat_map(|parts| parts.values());
-        own.chain(parts.chain(schema.as_array().into_iter().flatten()).flat_map(settings)).collect()
+        match schema {
+            Value::Array(parts) => parts.iter().flat_map(settings).collect(),
+            Value::Object(parts) => {
+                let own = parts.get("properties").and_then(Value::as_object).into_iter().flatten();
+                let own = own.flat_map(|(name, part)| [vec![name.clone()], settings(part)].concat());
+                let others = parts.iter().filter(|(keyword, _)| *keyword != "properties");
+                own.chain(others.flat_map(|(_, part)| settings(part))).collect()
+            }
+            _ => Vec::new(),
+        }
     }
     let manual = PAGES.map(|page| read(format!("docs/{page}"))).concat();
     let is_named = |name: &String| {
-        ["`{}`", ".{}`", "{}: "].iter().any(|form| manual.contains(&form.replace("{}", name)))
+        ["`{}`", ".{}`", "`{}.", "{}: "].iter().any(|form| manual.contains(&form.replace("{}", name)))
     };
     let unnamed: Vec<_> = settings(&schema()).into_iter().filter(|name| !is_named(name)).collect();
     assert_eq!(unnamed, [""; 0]);
