@@ -86,25 +86,31 @@ fn gaps_and_undecodable_events_on_a_channel_match_the_document() {
 
 #[test]
 fn kafka_records_match_one_message_of_the_document() {
-    const KINDS: [&str; 2] = ["notices", "AccountChangeEvent"];
     let (org, kafka) = (Simulator::start(), MockCluster::new(1).unwrap());
     let brokers = kafka.bootstrap_servers();
+    // The mock cannot say whether a topic is compacted, which plain changes need to know.
+    let forms = [
+        ("a", "binary", "Order__e"),
+        ("b", "binary", "AccountChangeEvent"),
+        ("c", "structured", "AccountChangeEvent"),
+    ];
     let mut destinations = json!({});
-    for (name, mode, records) in
-        [("a", "binary", "changes"), ("b", "binary", "whole"), ("c", "structured", "whole")]
-    {
-        for kind in KINDS {
+    for (name, mode, event) in forms {
+        for kind in ["notices", event] {
             kafka.create_topic(&format!("{name}.{kind}"), 1, 1).unwrap();
         }
+        let (taken, records) = if name == "a" { (ORDERS, "changes") } else { (ACCOUNTS, "whole") };
         let topic = format!("{name}.{{name}}");
-        destinations[name] = json!({"kafka": {"brokers": [brokers], "topic": topic, "mode": mode, "records": records, "create_topics": false}});
+        let settings = json!({"brokers": [brokers], "topic": topic, "mode": mode, "records": records, "create_topics": false});
+        destinations[name] = json!({"kafka": settings, "topics": [taken]});
     }
-    let relay = Relay::streaming(config(&org, json!([kept_accounts()]), destinations));
+    let relay = Relay::streaming(config(&org, json!([ORDERS, kept_accounts()]), destinations));
+    org.generate("Order__e", 3);
     let id = org.create("Account", json!({"Name": "Birch"}));
     org.update(&id, json!({"Phone": "1"}));
     org.delete(&id);
 
-    for name in ["a", "b", "c"] {
+    for (name, _, event) in forms {
         relay.wait_for_delivered(name, 3);
         let document = relay.ask(&["asyncapi", "--destination", name]);
         let schema =
@@ -113,7 +119,7 @@ fn kafka_records_match_one_message_of_the_document() {
             messages(&document).map(|one| (schema(&one["headers"]), schema(&one["payload"]))).collect();
         let address =
             |kind| document["channels"][format!("to.{name}.{name}.{kind}")]["address"].as_str().unwrap();
-        let records = KINDS.map(|kind| read_topic(&brokers, address(kind))).concat();
+        let records = ["notices", event].map(|kind| read_topic(&brokers, address(kind))).concat();
         assert_eq!(records.last().unwrap().value.is_none(), name != "a");
         for record in records {
             let value =
