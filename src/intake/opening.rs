@@ -33,6 +33,10 @@ impl Intake {
 
         // An earlier stream may have left commits in the queue.
         let _hold = self.feed.hold().await?;
+        if !config.keep_records {
+            // They are about to miss changes, so they must not be patched if keeping is turned on again.
+            self.journal.stop_keeping(&self.org, &topic.name).await?;
+        }
         let stored = self.journal.get::<Position>(&self.org, &topic.key()).await?;
         let mut versions = Versions::load(&self.journal, &topic).await?;
         let (mut commit, now) = (Commit::default(), session.now());

@@ -128,6 +128,11 @@ impl OrgRunner {
         let mut tasks = Tasks::default();
         tasks.spawn(|stop| intake.run(stop));
         tasks.spawn(|stop| self.resyncs.clone().run(feed.clone(), stop));
+        if !feed.config().keep_records {
+            let (journal, org, topic) = (self.journal.clone(), self.name.clone(), feed.config().name.clone());
+            let sweep = async move { while let Ok(true) = journal.stop_keeping(&org, &topic).await {} };
+            tasks.spawn(|stop| stop.run_until_cancelled_owned(sweep).map(drop));
+        }
         tasks
     }
 }
