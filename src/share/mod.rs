@@ -198,7 +198,8 @@ impl Share {
 
         let action = match (is_wanted, holds) {
             (false, _) if !may_hold => return Ok(None),
-            (false, _) if record.action.is_final() => return Ok(Some(event.clone())),
+            // A deletion holds the last state, which an earlier share gives no right to.
+            (false, _) if record.action.is_final() && held_under(self) => return Ok(Some(event.clone())),
             (false, _) => {
                 change = Change::bare(record.entity, record.id);
                 Action::Removed
