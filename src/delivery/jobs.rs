@@ -40,12 +40,22 @@ impl Worker {
         let mut letters = self.context.journal.dead_letters(&route.name, after, most).await?;
         letters.retain(|letter| letter.event.offset() <= job.through);
         let last = letters.last().map(|letter| letter.event.offset());
+        let formers: Vec<_> = self.plan.shares.iter().map(|(_, share)| share.clone()).collect();
+        let changing = self.share.changing_from(&formers)?;
         for DeadLetter { event, withheld, .. } in letters {
             let is_named = job.only.as_ref().is_none_or(|only| only.binary_search(&event.offset()).is_ok());
             if !is_named || withheld && job.by_partner {
                 continue;
             }
-            let view = self.share.view(&event);
+            let view = match self.share.view(&event) {
+                // It may be a removal that a change of the share caused.
+                View::Nothing if !withheld => changing
+                    .view(&event)
+                    .event()
+                    .filter(|shown| shown.record().is_some_and(|record| record.action == Action::Removed))
+                    .map_or(View::Nothing, View::Send),
+                view => view,
+            };
             // An old patch would undo newer ones, and an old tombstone a newer record.
             let stale = match &view {
                 View::Send(shown) => shown

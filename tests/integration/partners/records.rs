@@ -3,6 +3,7 @@
 use sfrelay::simulator::Call;
 
 use super::*;
+use crate::support::partner::Reply;
 
 fn region(partner: &Partner, region: &str) -> Value {
     hook(
@@ -106,4 +107,61 @@ fn keeping_can_be_turned_on_later_and_off_again() {
         relay.config["destinations"].as_object_mut().unwrap().remove("partner");
         relay.reload();
     }
+}
+
+#[test]
+fn a_record_that_changed_while_keeping_was_off_is_not_patched() {
+    let org = Simulator::start();
+    let topics = |keep: bool| json!([{"name": DEALS, "keep_records": keep}]);
+    let mut relay = Relay::streaming(config(&org, topics(true), json!({"screen": {"stdout": {}}})));
+    let id = deal(&org, "deal", "East");
+    relay.wait_for_delivered("screen", 1);
+
+    for (keep, change, count) in [(false, json!({"Region__c": "West"}), 2), (true, json!({"Amount": 7}), 3)] {
+        relay.config["orgs"]["prod"]["topics"] = topics(keep);
+        relay.reload();
+        org.update(&id, change);
+        relay.wait_for_events(count);
+    }
+    let record = until("the whole record follows", || {
+        let mut records = relay.printed().into_iter().map(|event| event["data"]["record"].clone());
+        records.find(|record| record["Amount"] == 7.0)
+    });
+    assert_eq!(record["Region__c"], "West");
+}
+
+#[test]
+fn a_pending_deletion_shows_nothing_of_a_record_that_a_changed_filter_leaves_out() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    let destinations = json!({"partner": region(&partner, "East"), "screen": {"stdout": {}}});
+    let mut relay =
+        Relay::streaming(config(&org, json!([{"name": DEALS, "keep_records": true}]), destinations));
+    relay.ask(&["pause", "partner"]);
+    org.delete(&deal(&org, "private", "East"));
+    relay.wait_for_events(2);
+
+    relay.config["destinations"]["partner"] = region(&partner, "West");
+    relay.reload();
+    relay.ask(&["resume", "partner"]);
+    let events = wait_for_events(&partner, 1);
+    assert_eq!(actions(&events), ["removed"]);
+    assert!(!json!(events).to_string().contains("private"));
+}
+
+#[test]
+fn a_removal_that_a_changed_filter_caused_can_be_retried() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    let destinations = json!({"partner": region(&partner, "East")});
+    let mut relay =
+        Relay::streaming(config(&org, json!([{"name": DEALS, "keep_records": true}]), destinations));
+    deal(&org, "deal", "East");
+    relay.wait_for_delivered("partner", 1);
+
+    partner.answer(|_| Reply::status(413));
+    relay.config["destinations"]["partner"] = region(&partner, "West");
+    relay.reload();
+    relay.wait_for_destination("partner", |line| line["dead_letters"] == 1 && line["jobs"] == json!([]));
+    partner.answer(|_| Reply::ok());
+    relay.ask(&["dead-letters", "retry", "partner"]);
+    assert_eq!(actions(&wait_for_events(&partner, 2)), ["created", "removed"]);
 }
