@@ -6,6 +6,7 @@ use crate::{admin::api, event::Time};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  sfrelay pause redrock\n  sfrelay resume redrock")]
 pub struct Destination {
+    /// The destination's name in the configuration
     #[arg(value_name = "DEST")]
     destination: String,
 }
@@ -15,6 +16,7 @@ pub struct Destination {
   sfrelay replay redrock --since 4d
   sfrelay replay redrock --since 2027-01-02T09:00:00Z --until 2027-01-02T10:00:00Z")]
 pub struct Replay {
+    /// The destination's name in the configuration
     #[arg(value_name = "DEST")]
     destination: String,
     /// From when events were journaled: RFC 3339, or an age such as 4d

@@ -18,6 +18,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Selection {
+    /// The destination's name in the configuration
     #[arg(value_name = "DEST")]
     destination: String,
     /// Event IDs. Without any, all

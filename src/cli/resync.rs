@@ -22,7 +22,9 @@ use crate::{
   sfrelay resync prod /data/AccountChangeEvent --ids 001Ab00000XyZ12IAF
   sfrelay resync prod /data/ChangeEvents --all --to warehouse")]
 pub struct Args {
+    /// The org's name in the configuration
     org: String,
+    /// One of its topics, such as /data/AccountChangeEvent
     topic: String,
     #[command(flatten)]
     what: What,
