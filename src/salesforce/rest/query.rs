@@ -77,7 +77,12 @@ impl Rest {
         fields: &[&str],
     ) -> Result<Vec<Option<Row>>, Failure> {
         let body = json!({"ids": ids, "fields": fields});
-        self.json(Call::post(&format!("/composite/sobjects/{object}"), &body)).await
+        let rows: Vec<Option<Row>> =
+            self.json(Call::post(&format!("/composite/sobjects/{object}"), &body)).await?;
+        if rows.len() != ids.len() {
+            return Err(Failure::unexpected("does not answer for each record"));
+        }
+        Ok(rows)
     }
 
     pub(in crate::salesforce) fn fits_a_url(soql: &str) -> bool {

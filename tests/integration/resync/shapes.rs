@@ -76,6 +76,10 @@ fn an_object_too_wide_for_a_url_is_read() {
     org.generate("Wide__c", 4);
     assert_synced_like_created(&relay, "/data/Wide__ChangeEvent", 4);
     assert_eq!(org.calls(Call::Retrieve), 1);
+    // An answer that leaves records out is asked for again.
+    org.fail_http(Call::Retrieve, 1, 200, json!([]));
+    relay.ask(&["resync", "prod", "/data/Wide__ChangeEvent", "--all"]);
+    assert_eq!(org.calls(Call::Retrieve), 3);
     org.commit(
         Transaction::new().delete(org.records("Wide__c").keys().next().unwrap()).announce(Announce::Gap),
     );
