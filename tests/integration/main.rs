@@ -11,6 +11,7 @@ mod eventbridge;
 mod faults;
 mod formats;
 mod limits;
+mod live;
 mod manual;
 mod monitoring;
 mod partners;
