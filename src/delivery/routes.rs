@@ -17,7 +17,7 @@ use crate::{
     event::{Fault, Result, Time},
     health::{DestinationFacts, Part, State},
     journal::{Commit, Cursor, RELAY},
-    share::Share,
+    share::{Finding, Share},
 };
 
 /// The running destinations by name. Clones share it.
@@ -181,10 +181,15 @@ async fn prepare(context: &Context, route: &Route) -> Result<(Cursor, Plan)> {
     let (journal, name, destination) = (&context.journal, &route.name, &route.destination);
     let stored = journal.get::<Cursor>(RELAY, name).await?;
     let mut plan = journal.get::<Plan>(RELAY, name).await?.unwrap_or_default();
-    let former = plan.shares.last().map(|(_, share)| share.clone());
-    if let Some(cursor) = stored.clone().filter(|_| former.as_ref() == Some(&destination.share)) {
+    let is_unchanged = plan.shares.last().is_some_and(|(_, last)| *last == destination.share);
+    if let Some(cursor) = stored.clone().filter(|_| is_unchanged) {
         return Ok((cursor, plan));
     }
+    let (share, schemas) = (Share::of(name, destination)?, journal.schemas().await?);
+    // Nothing was sent under a share with a misspelt name, so the destination holds nothing of it.
+    let was_blocked = |last: Share| matches!(last.check_names(&schemas), Some(Finding::Blocks(_)));
+    plan.shares.pop_if(|(_, last)| share.under(last).is_ok_and(was_blocked));
+    let former = plan.shares.last().map(|(_, share)| share.clone());
 
     let head = journal.head();
     let is_new = stored.is_none();
@@ -196,7 +201,6 @@ async fn prepare(context: &Context, route: &Route) -> Result<(Cursor, Plan)> {
         (None, _) => Cursor::at(head.last, Time::now()),
     };
     let mut catch_up = journal.get::<CatchUp>(RELAY, name).await?.unwrap_or_default();
-    let share = Share::of(name, destination)?;
     let former_share = former.as_ref().map(|former| share.under(former)).transpose()?;
     let known = journal.topics().await?;
     for (org, topic) in route.topics.iter().filter(|(_, topic)| topic.is_change()) {

@@ -165,3 +165,24 @@ fn a_removal_that_a_changed_filter_caused_can_be_retried() {
     relay.ask(&["dead-letters", "retry", "partner"]);
     assert_eq!(actions(&wait_for_events(&partner, 2)), ["created", "removed"]);
 }
+
+#[test]
+fn correcting_a_misspelt_filter_reveals_no_other_record() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    let misspelt = hook(&partner, DEALS, json!({"filter": "data.record.Regoin__c != 'West'"}));
+    let mut relay = Relay::streaming(config(
+        &org,
+        json!([{"name": DEALS, "keep_records": true}]),
+        json!({"partner": misspelt}),
+    ));
+    let [_, east] = ["West", "East"].map(|region| deal(&org, "", region));
+    relay.wait_for_topic(DEALS, |line| line["received"] == 2);
+    relay.wait_for_destination("partner", |line| line["state"] == "blocked");
+
+    relay.config["destinations"]["partner"] = region(&partner, "East");
+    relay.reload();
+    relay.wait_for_destination("partner", |line| {
+        line["delivered"] != 0 && line["pending"] == 0 && line["jobs"] == json!([])
+    });
+    assert_eq!(texts(&events_of(&partner), "/subject"), [east]);
+}

@@ -1,7 +1,5 @@
 //! What the tests share.
 
-#![allow(dead_code)]
-
 pub mod adapter;
 pub mod bus;
 pub mod consumer;
