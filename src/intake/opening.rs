@@ -101,7 +101,7 @@ impl Intake {
     ) -> (Position, Option<Need>) {
         let choice = self.feed.config().on_lost_position;
         let position = lost.recovery(choice, self.config.borrow().resync.overlap, now);
-        let need = Need::LostPosition { from: lost.time, to: now };
+        let need = Need::LostPosition { from: lost.time.min(now), to: now };
         // Each `latest` stream that is refused widens the window. One notice should cover them all.
         if choice == OnLostPosition::Latest && !lost.is_placed() {
             return (position, Some(need));

@@ -68,12 +68,15 @@ impl Position {
 
     /// Where to begin again now that this position is lost.
     pub fn recovery(&self, choice: OnLostPosition, overlap: Duration, now: Time) -> Self {
+        // A floor in the future shows that Salesforce's clock was set back, and would drop new events.
+        let floor = if self.floor > now { Time::default() } else { self.floor };
         match choice {
             OnLostPosition::Latest => Self::latest(now),
             OnLostPosition::Earliest => Self {
                 resume: Resume::Earliest { chosen: now },
-                skip_before: Some(self.floor.max(self.time - overlap)),
-                ..*self
+                time: self.time.min(now),
+                floor,
+                skip_before: Some(floor.max(self.time.min(now) - overlap)),
             },
         }
     }
@@ -210,6 +213,8 @@ mod tests {
         let first = Position::first(TopicStart::Latest, at(1000) + Duration::from_millis(600));
         assert_eq!(wanted(&first, &[999, 1000, 5]), [false, true, true]);
         assert_eq!(wanted(&Position { time: at(5000), ..first }, &[4099, 4100]), [false, true]);
+        let before_the_clock_went_back = Position::first(TopicStart::Latest, at(9020));
+        assert_eq!(wanted(&before_the_clock_went_back, &[8099, 8990]), [false, true]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Faults that must meet in a way that a short plan seldom draws.
 
-use std::process::Command;
+use std::{process::Command, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -33,6 +33,18 @@ fn a_clock_that_was_once_ahead_hides_no_later_loss() {
     relay.restart();
     let notice = until("the loss is announced", || relay.notices("loss").pop());
     assert!(notice["data"]["from"].as_str().unwrap().parse::<Timestamp>().unwrap() <= lost_at, "{notice}");
+    assert_eq!(relay.wait_for_events(1)[0]["id"], kept);
+}
+
+#[test]
+fn an_org_whose_clock_was_set_back_has_its_new_events_taken_after_a_lost_position() {
+    let org = Simulator::start();
+    let mut relay = Relay::streaming(config(&org, json!([ORDERS]), screen()));
+    relay.kill();
+    org.rewind(Duration::from_hours(1));
+    org.reset_replay_ids();
+    let kept = org.publish(ORDERS, json!({}));
+    relay.restart();
     assert_eq!(relay.wait_for_events(1)[0]["id"], kept);
 }
 
