@@ -116,7 +116,18 @@ impl AsyncRead for Wire {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        ready!(self.poll_socket(context))?.poll_read(context, buffer)
+        if let Poll::Ready(socket) = self.poll_socket(context) {
+            return socket?.poll_read(context, buffer);
+        }
+        // A frozen connection drops what it gets, and ends once its client has given up.
+        loop {
+            let mut bytes = [0; 4096];
+            let mut dropped = ReadBuf::new(&mut bytes);
+            ready!(Pin::new(&mut self.socket).poll_read(context, &mut dropped))?;
+            if dropped.filled().is_empty() {
+                return Poll::Ready(Err(io::ErrorKind::ConnectionReset.into()));
+            }
+        }
     }
 }
 

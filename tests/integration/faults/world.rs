@@ -68,8 +68,11 @@ impl World {
             relay.wait_for_streams();
             relay
         });
+        let replicas = replicas.collect();
+        // Events that are stamped before a topic's first start are dropped on purpose, so no clock may go back that far.
+        org.advance(Duration::from_mins(10));
         Self {
-            replicas: replicas.collect(),
+            replicas,
             traffic: Arc::new(Mutex::new(Traffic::new(&org, history.clone(), dice.random()))),
             lost_bytes: 0,
             target: 0,
