@@ -48,6 +48,8 @@ fn record_a_journal_of_the_present_format() {
     partner.answer(|delivery| {
         Reply::status(if delivery.event["data"]["Order_Number__c"] == "dead" { 413 } else { 204 })
     });
+    // It refuses the first run's signatures, which are a day old.
+    partner.trust(SECRET);
     let deal = org.create("Opportunity", json!({"Name": "kept", "Amount": 1}));
     let mut relay = Relay::new(settings(&org, &partner));
     let a_day_ago = [
@@ -61,11 +63,12 @@ fn record_a_journal_of_the_present_format() {
     relay.wait_for_streams();
     drop(["delivered", "dead"].map(|number| order(&org, number)));
     org.publish_raw(ORDERS, &org.schema_id("Order__e"), b"raw");
-    relay.wait_for_destination("partner", |line| line["delivered"] == 1 && line["dead_letters"] == 1);
+    until("the raw payload is kept", || relay.notices("undecodable").pop());
     relay.stop();
 
     relay.env.clear();
     relay.restart();
+    relay.wait_for_destination("partner", |line| line["delivered"] == 1 && line["dead_letters"] == 1);
     relay.ask(&["pause", "partner"]);
     org.advance(std::time::Duration::from_secs(5));
     org.update(&deal, json!({"Amount": 2}));
