@@ -28,7 +28,7 @@ pub use destination::{Adapter, Destination, DestinationStart, Receipts, WhenFull
 pub use eventbridge::EventBridge;
 pub use kafka::{Kafka, Mode, MskIam, Records};
 pub use org::{Auth, OnLostPosition, Org, Resync, Since, Topic, TopicStart};
-pub use problems::{Problem, Problems, likely_word};
+pub use problems::{Problems, likely_word};
 pub use schema::json_schema;
 pub use secret::{Secret, SecretUrl};
 pub use service::{Admin, AdminAccess, Journal, LogFormat, Telemetry};

@@ -6,10 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Serialize;
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Problem {
+#[derive(Clone)]
+pub(super) struct Problem {
     /// Such as `orgs.prod.topics[0].key`. Empty for the file as a whole.
     pub path: String,
     pub line: Option<u64>,
@@ -34,10 +32,6 @@ impl Problems {
             let line = ancestry(&path).find_map(|path| self.lines.get(path)).copied();
             self.found.push(Problem { path, line, message: message.into() });
         }
-    }
-
-    pub fn list(&self) -> &[Problem] {
-        &self.found
     }
 
     pub(super) fn whole(line: Option<u64>, message: String) -> Self {
