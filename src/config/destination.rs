@@ -80,12 +80,13 @@ impl Destination {
         matches!(&self.adapter, Adapter::Kafka(kafka) if kafka.records == Records::Whole)
     }
 
-    pub(super) fn read(destination: &Table) -> Self {
+    /// `among` is how many destinations there are.
+    pub(super) fn read(destination: &Table, among: usize) -> Self {
         use DestinationStart::{Earliest, Head, Snapshot};
         let starts = [("head", Head), ("earliest", Earliest), ("snapshot", Snapshot)];
         let when_full = [("wait", WhenFull::Wait), ("shed", WhenFull::Shed)];
         Self {
-            adapter: Adapter::read(destination),
+            adapter: Adapter::read(destination, among),
             share: Share::read(destination),
             start: destination.get("start").choice(&starts).unwrap_or_default(),
             give_up_after: destination.get("give_up_after").duration().unwrap_or(Duration::from_mins(15)),
@@ -118,11 +119,13 @@ impl Adapter {
         }
     }
 
-    fn read(destination: &Table) -> Self {
+    fn read(destination: &Table, among: usize) -> Self {
         match destination.one_of(&["kafka", "eventbridge", "webhook", "stdout"]) {
             Some(("kafka", setting)) => Self::Kafka(setting.table(Kafka::read)),
             Some(("eventbridge", setting)) => Self::EventBridge(setting.table(EventBridge::read)),
-            Some(("webhook", setting)) => Self::Webhook(setting.table(Webhook::read)),
+            Some(("webhook", setting)) => {
+                Self::Webhook(setting.table(|webhook| Webhook::read(webhook, among)))
+            }
             Some((_, setting)) => setting.table(|_| Self::Stdout),
             None => Self::Stdout,
         }

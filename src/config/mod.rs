@@ -98,9 +98,11 @@ impl Config {
         if orgs.is_table() && orgs.entries().is_empty() {
             orgs.problem("needs at least one org");
         }
+        let destinations = root.get("destinations");
+        let among = if destinations.is_table() { destinations.entries().len() } else { 0 };
         Self {
             orgs: orgs.named(Org::read),
-            destinations: root.get("destinations").named(Destination::read),
+            destinations: destinations.named(|destination| Destination::read(destination, among)),
             journal: root.get("journal").table(Journal::read),
             admin: root.get("admin").table(Admin::read),
             telemetry: root.get("telemetry").table(Telemetry::read),

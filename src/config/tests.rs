@@ -23,6 +23,20 @@ fn check(text: &str, problems: Expect) {
 }
 
 #[test]
+fn a_crowd_of_webhooks_shares_its_connections_unless_told_otherwise() {
+    let partner = |number: usize, more: &str| {
+        format!("  p{number}: {{webhook: {{url: hooks.example, secret: WHSEC{more}}}, topics: Order__e}}\n")
+    };
+    let crowd: String = (1..1000).map(|number| partner(number, "")).collect();
+    let config = parse(&format!("{ORG}destinations:\n{crowd}{}", partner(0, ", concurrency: 20"))).unwrap();
+    let concurrency = |name: &str| match &config.destinations[name].adapter {
+        Adapter::Webhook(webhook) => webhook.concurrency,
+        _ => unreachable!(),
+    };
+    assert_eq!([concurrency("p1"), concurrency("p0")], [4, 20]);
+}
+
+#[test]
 fn what_is_left_out_has_its_default() {
     let destinations = "destinations:
       k: {kafka: {brokers: [b:1]}}

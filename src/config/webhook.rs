@@ -14,6 +14,9 @@ use super::{
 };
 use crate::net::{self, Tls};
 
+/// What a crowd of partners shares by default, since each connection holds about 25 KiB.
+const USUAL_CONNECTIONS: usize = 4096;
+
 /// POSTs each event, signed as Standard Webhooks specifies.
 #[derive(Debug, Clone, PartialEq, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -88,7 +91,8 @@ impl Webhook {
         }
     }
 
-    pub(super) fn read(webhook: &Table) -> Self {
+    pub(super) fn read(webhook: &Table, among: usize) -> Self {
+        let usual_concurrency = (USUAL_CONNECTIONS / among.max(1)).clamp(1, 8) as u32;
         let allow_http = webhook.get("allow_http").flag().unwrap_or(false);
         let oauth = webhook.get("oauth").optional_table(|oauth| OAuth::read(oauth, allow_http));
         let (certificate, key) = (webhook.get("client_certificate"), webhook.get("client_key"));
@@ -101,7 +105,7 @@ impl Webhook {
             allow_http,
             secret: webhook.require("secret").filled_list().iter().filter_map(signing_secret).collect(),
             timeout: webhook.get("timeout").timeout().unwrap_or(Duration::from_secs(15)),
-            concurrency: webhook.get("concurrency").number(1..=1024).unwrap_or(8) as usize,
+            concurrency: webhook.get("concurrency").number(1..=1024).unwrap_or(usual_concurrency) as usize,
             rate_limit: webhook.get("rate_limit").parsed(RateLimit::parse),
             headers: headers(&webhook.get("headers"), oauth.is_some()),
             oauth,
