@@ -46,7 +46,7 @@ use self::{dead_letters::DeadLetterCounts, index::Index, recent::Recent, store::
 use crate::event::{Fault, Result};
 
 /// The weight of the commits that may wait for the writer.
-const QUEUE_WEIGHT: usize = 4 << 20;
+const QUEUE_WEIGHT: usize = 2 << 20;
 
 /// A handle on an open journal. Clones share it, and it closes when the last is dropped.
 #[derive(Clone)]
