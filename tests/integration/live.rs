@@ -92,7 +92,7 @@ async fn try_topic(org: &str, pubsub: &PubSub, settings: &config::Topic) -> usiz
     }
 
     let nowhere = Start::After(ReplayId(Bytes::from_static(b"1234567890")));
-    let refusal = first_answer(pubsub, name, nowhere, 1).await.err().expect("a false replay ID is refused");
+    let refusal = first_answer(pubsub, name, nowhere, 1).await.expect_err("a false replay ID is refused");
     assert_eq!(refusal.policy, Policy::LostPosition, "{name}: {refusal}");
     println!("{name}: recognised a lost position");
 
