@@ -58,9 +58,10 @@ impl Worker {
             };
             // An old patch would undo newer ones, and an old tombstone a newer record.
             let stale = match &view {
-                View::Send(shown) => shown
-                    .record()
-                    .filter(|record| !record.action.is_final() || route.destination.wants_whole_records()),
+                View::Send(shown) => {
+                    let is_back = shown.data.is_empty() && self.is_in_share_now(&event).await?;
+                    shown.record().filter(|record| !record.action.is_final() || is_back)
+                }
                 _ => None,
             };
             let stale = stale.filter(|record| self.would_get_synced(&event, record.entity));
@@ -72,7 +73,7 @@ impl Worker {
                     id: record.id.to_owned(),
                     audience,
                     overtaken: 0,
-                    was_deleted: record.action == Action::Deleted,
+                    was_deleted: false,
                 });
             }
             if stale.is_some() || view == View::Nothing {
@@ -82,6 +83,13 @@ impl Worker {
             }
         }
         Ok(last)
+    }
+
+    /// Whether the event's record is kept, in a state that the share selects.
+    async fn is_in_share_now(&self, event: &Event) -> Result<bool> {
+        let (topic, id) = (&event.class.topic, event.partition_key());
+        let kept = self.context.journal.kept_record(topic, id).await?;
+        Ok(kept.is_some_and(|kept| self.share.view(&Arc::new(kept.to_event(topic))).event().is_some()))
     }
 
     /// If not, the letter is sent as it is rather than dropped, and its `sequence` shows its age.

@@ -35,18 +35,21 @@ impl Journal {
         let (commit, erased) = self
             .blocking(move |shared| {
                 let mut commit = Commit::default();
-                let erased = shared.plan_erasure(&mut commit, &name)?;
+                let mut erased = shared.plan_erasure(&mut commit, &name)?;
                 for (destination, _) in cursors {
                     for row in Scan::prefix(letters_of(&destination)).walk(&*shared.store, Table::DeadLetters)
                     {
                         let DeadLetter { event, .. } = codec::decode(&row?.1)?;
-                        let is_listed =
-                            erased.binary_search_by_key(&event.offset(), |event| event.offset()).is_ok();
-                        if is_listed
+                        let place = erased.binary_search_by_key(&event.offset(), |event| event.offset());
+                        if place.is_ok()
                             || event.id == name
                             || event.record().is_some_and(|record| record.id == name)
                         {
                             commit.delete_dead_letter(&destination, event.offset());
+                            // It has outlived its event, and a retry may have it in hand.
+                            if let Err(place) = place {
+                                erased.insert(place, Arc::new(without_data(&event)));
+                            }
                         }
                     }
                 }

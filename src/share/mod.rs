@@ -135,9 +135,13 @@ impl Share {
     /// What a partner may have again: no more than it was entitled to `then`, and still is.
     pub fn view_again(&self, then: &Self, event: &Arc<Event>) -> View {
         match (then.view(event), self.view(event)) {
-            (View::Send(past), View::Send(present)) if past.class == present.class => then
-                .hide(present)
-                .map_or_else(View::Withheld, |event| event.map_or(View::Nothing, View::Send)),
+            (View::Send(past), View::Send(present)) if past.class == present.class => {
+                // The state before may have been in only one of the two shares.
+                let lacks_previous =
+                    parse_change(&past).is_ok_and(|change| change.previous == Some(Value::Null));
+                let shown = if lacks_previous { self.hide(past) } else { then.hide(present) };
+                shown.map_or_else(View::Withheld, |event| event.map_or(View::Nothing, View::Send))
+            }
             _ => View::Nothing,
         }
     }

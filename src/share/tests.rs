@@ -154,6 +154,17 @@ fn a_replay_shows_no_more_than_both_shares_allow() {
 }
 
 #[test]
+fn a_replay_shows_no_earlier_state_that_only_one_of_the_shares_allows() {
+    let states =
+        json!({"fields": {"Site": "east"}, "record": {"Site": "east"}, "previous": {"Site": "west"}});
+    let event = change(Action::Synced, states);
+    let (narrow, wide) = (accounts("data.record.Site == \"east\""), accounts("data.record.Site != null"));
+    for view in [wide.view_again(&narrow, &event), narrow.view_again(&wide, &event)] {
+        assert!(shown(view).ends_with(r#""previous":null}"#));
+    }
+}
+
+#[test]
 fn a_misspelt_name_blocks_unless_it_is_only_included() {
     let fields = vec![Field { name: "Margin__c".into(), field_type: FieldType::Number, members: Vec::new() }];
     let version = SchemaVersion {
