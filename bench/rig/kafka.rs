@@ -1,6 +1,9 @@
 //! One bridge's topics on the real broker.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::executor::block_on;
@@ -17,7 +20,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::service;
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// They have one partition each, as the broker's default is, and are deleted when dropped.
 pub struct Topics {
@@ -82,7 +85,7 @@ impl Topics {
         let (consumer, mut ids) = (self.consumer()?, HashSet::with_capacity(count));
         while ids.len() < count {
             let missing = || format!("Kafka has {} of {count} events", ids.len());
-            let record = consumer.poll(PATIENCE).with_context(missing)??;
+            let record = next_record(&consumer).with_context(missing)?;
             let id = record
                 .headers()
                 .and_then(|headers| headers.iter().find(|header| header.key == "ce_id")?.value);
@@ -107,6 +110,17 @@ impl Drop for Topics {
         let names: Vec<_> = self.names.iter().map(String::as_str).collect();
         block_on(self.admin.delete_topics(&names, &AdminOptions::new())).ok();
     }
+}
+
+pub fn next_record(consumer: &BaseConsumer) -> Result<BorrowedMessage<'_>> {
+    let began = Instant::now();
+    // A poll also ends, with nothing, at the client's own events.
+    while began.elapsed() < PATIENCE {
+        if let Some(record) = consumer.poll(PATIENCE) {
+            return Ok(record?);
+        }
+    }
+    Err(anyhow!("no record came for {PATIENCE:?}"))
 }
 
 fn client(brokers: &str) -> ClientConfig {

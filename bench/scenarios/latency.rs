@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rdkafka::consumer::BaseConsumer;
 use serde_json::json;
 use sfrelay::simulator::Org;
@@ -14,7 +14,7 @@ use super::Pipeline;
 use crate::{
     Options,
     report::{Goal, Goals, Spread},
-    rig::{kafka::PATIENCE, millis, org::SMALL},
+    rig::{kafka::next_record, millis, org::SMALL},
 };
 
 const INTERVAL: Duration = Duration::from_millis(1);
@@ -43,7 +43,7 @@ pub fn run(options: &Options) -> Result<()> {
 fn latencies(org: &Org, consumer: &BaseConsumer, count: usize) -> Result<Spread> {
     thread::scope(|scope| {
         let arrive = |_| {
-            consumer.poll(PATIENCE).context("an event did not arrive")??;
+            next_record(consumer)?;
             Ok(Instant::now())
         };
         let arrivals = scope.spawn(move || (0..count).map(arrive).collect::<Result<Vec<_>>>());
