@@ -33,7 +33,7 @@ fn a_crowd_of_webhooks_shares_its_connections_unless_told_otherwise() {
         Adapter::Webhook(webhook) => webhook.concurrency,
         _ => unreachable!(),
     };
-    assert_eq!([concurrency("p1"), concurrency("p0")], [4, 20]);
+    assert_eq!([concurrency("p1"), concurrency("p0")], [3, 20]);
 }
 
 #[test]

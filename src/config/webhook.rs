@@ -15,7 +15,7 @@ use super::{
 use crate::net::{self, Tls};
 
 /// What a crowd of partners shares by default, since each connection holds about 25 KiB.
-const USUAL_CONNECTIONS: usize = 4096;
+const USUAL_CONNECTIONS: usize = 3072;
 
 /// POSTs each event, signed as Standard Webhooks specifies.
 #[derive(Debug, Clone, PartialEq, JsonSchema)]
