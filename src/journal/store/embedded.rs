@@ -11,6 +11,7 @@ use bytes::Bytes;
 use fjall::{
     CompressionType, Database, Guard, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, PersistMode,
     Readable,
+    config::{PartitioningPolicy, PinningPolicy},
 };
 use parking_lot::Mutex;
 
@@ -123,7 +124,13 @@ fn options(table: Table) -> KeyspaceCreateOptions {
     let separated = Some(KvSeparationOptions::default().compression(CompressionType::None));
     match table {
         Table::Events | Table::Index => options.max_memtable_size(4 * MIB).with_kv_separation(separated),
-        Table::Records => options.max_memtable_size(16 * MIB),
+        // Read at random. A file's index outgrows the cache, and would be read whole for every record.
+        Table::Records => options
+            .max_memtable_size(16 * MIB)
+            .index_block_partitioning_policy(PartitioningPolicy::all(false))
+            .index_block_pinning_policy(PinningPolicy::all(true))
+            .filter_block_partitioning_policy(PartitioningPolicy::all(false))
+            .filter_block_pinning_policy(PinningPolicy::all(true)),
         _ => options.max_memtable_size(2 * MIB),
     }
 }
