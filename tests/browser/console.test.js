@@ -153,7 +153,7 @@ test('a resync shows while it runs, and reaches the chosen destination', async (
   await page.getByLabel('What to read').selectOption('all');
   await page.getByLabel('Send to').selectOption('billing');
   await press(page.getByRole('dialog'), 'Resync');
-  await page.getByRole('progressbar', { name: 'Records read' }).waitFor();
+  await page.getByRole('progressbar', { name: 'Records read' }).first().waitFor();
   await world.control('heal', {});
   await until(
     'all are sent',
