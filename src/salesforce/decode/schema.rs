@@ -47,10 +47,6 @@ impl Schema {
         self.header.is_some()
     }
 
-    pub fn has_field(&self, name: &str) -> bool {
-        self.position(name).is_some()
-    }
-
     /// Salesforce's names ignore letter case.
     pub(super) fn position(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name.eq_ignore_ascii_case(name))
