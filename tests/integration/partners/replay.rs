@@ -33,7 +33,8 @@ fn a_replay_reaches_past_72_hours_survives_a_kill_and_spends_nothing() {
     relay.wait_for_destination("partner", |line| line["delivered"] == 1220 && line["jobs"] == json!([]));
     let events = events_of(&partner);
     assert_eq!(events[620..], events[10..610]);
-    assert_eq!(org.deliveries(ORDERS), 620);
+    // The kill may cost one: an event's position is stored only once a later one, or a keepalive, follows it.
+    assert!((620..=621).contains(&org.deliveries(ORDERS)));
 }
 
 #[test]
