@@ -58,14 +58,12 @@ pub async fn run(context: Context, route: Arc<Route>, share: Arc<Share>) -> Resu
         } else {
             journal.kept_records(topic, &task.after).await?
         };
-        for record in
-            records.iter().filter(|record| share.view(&Arc::new(record.to_event(topic))) != View::Nothing)
-        {
-            commit.restate(topic, &record.id, &route.name);
-        }
         match records.last() {
-            Some(last) => task.after.clone_from(&last.id),
+            Some(last) => last.partition_key().clone_into(&mut task.after),
             None => drop(left.0.remove(index)),
+        }
+        for record in records.into_iter().map(Arc::new).filter(|record| share.view(record) != View::Nothing) {
+            commit.restate(topic, record.partition_key(), &route.name);
         }
         commit.put(RELAY, &route.name, &left);
         journal.commit(commit).await?;

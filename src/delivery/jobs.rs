@@ -89,7 +89,7 @@ impl Worker {
     async fn is_in_share_now(&self, event: &Event) -> Result<bool> {
         let (topic, id) = (&event.class.topic, event.partition_key());
         let kept = self.context.journal.kept_record(topic, id).await?;
-        Ok(kept.is_some_and(|kept| self.share.view(&Arc::new(kept.to_event(topic))).event().is_some()))
+        Ok(kept.is_some_and(|kept| self.share.view(&Arc::new(kept)).event().is_some()))
     }
 
     /// If not, the letter is sent as it is rather than dropped, and its `sequence` shows its age.
@@ -105,11 +105,9 @@ impl Worker {
             return Ok(Some(event.clone()));
         };
         Ok(match self.context.journal.kept_record(topic, record.id).await? {
-            Some(kept) => Some(Arc::new(Event {
-                sequence: event.sequence,
-                recorded: event.recorded,
-                ..kept.to_event(topic)
-            })),
+            Some(kept) => {
+                Some(Arc::new(Event { sequence: event.sequence, recorded: event.recorded, ..kept }))
+            }
             None => record.action.is_final().then(|| event.clone()),
         })
     }

@@ -6,6 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Members, patch::is_within};
+
 /// What happened to a record. The journal stores variants by position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action {
@@ -44,22 +46,45 @@ impl fmt::Display for Action {
     }
 }
 
-/// A change's `data`, for the few parts that look inside it.
+/// A change's `data`, for the few parts that look inside it. Its records are trees unless stated.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Change {
+#[serde(bound(deserialize = "Fields: Deserialize<'de>, State: Deserialize<'de>"))]
+pub struct Change<Fields = Map<String, Value>, State = Value> {
     pub entity: String,
     pub id: String,
-    pub fields: Map<String, Value>,
+    pub fields: Fields,
     pub changed: Vec<String>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub diffs: Map<String, Value>,
     pub transaction: Option<Transaction>,
     /// The record afterwards, or `null` if it is gone. Absent unless it is kept and not in doubt.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub record: Option<Value>,
+    pub record: Option<State>,
     /// The merge patch from `record` back to the state before, or `null` if none was known.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub previous: Option<Value>,
+    pub previous: Option<State>,
+}
+
+/// The parts of a change's `data` that say what it sets.
+#[derive(Deserialize)]
+pub struct Outline<'a> {
+    #[serde(borrow)]
+    pub fields: Members<'a>,
+    changed: Vec<&'a str>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(data: &'a [u8]) -> serde_json::Result<Self> {
+        // Checking the text once is cheaper than checking each name and value.
+        serde_json::from_str(str::from_utf8(data).map_err(serde::de::Error::custom)?)
+    }
+
+    /// An update's fields without the enriched ones. Salesforce reads those at delivery, so they may
+    /// belong to a later state, in which the record is someone else's.
+    pub fn changed_fields(mut self) -> Members<'a> {
+        self.fields.retain(|path, _| self.changed.iter().any(|changed| is_within(path, changed)));
+        self.fields
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -72,8 +97,8 @@ pub struct Transaction {
 }
 
 /// Tells `null` from absent.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 impl Change {

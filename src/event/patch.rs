@@ -5,45 +5,40 @@ use serde_json::{Map, Value};
 pub type Record = Map<String, Value>;
 
 pub fn apply(record: &mut Record, patch: &Record) {
-    for (name, value) in patch {
-        let value = match value {
-            Value::Object(members) => {
-                let mut compound = record.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
-                apply(&mut compound, members);
-                (!compound.is_empty()).then_some(Value::Object(compound))
-            }
-            Value::Null => None,
-            value => Some(value.clone()),
-        };
-        match value {
+    for (name, change) in patch {
+        match merged(record.get(name), change) {
             Some(value) => record.insert(name.clone(), value),
             None => record.shift_remove(name),
         };
     }
 }
 
-/// The patch that turns `from` into `to`.
-pub fn between(from: &Record, to: &Record) -> Record {
-    let cleared = from.keys().filter(|name| !to.contains_key(*name)).map(|name| (name.clone(), Value::Null));
-    let set = to.iter().filter_map(|(name, value)| match (from.get(name), value) {
-        (Some(old), new) if old == new => None,
-        (Some(Value::Object(old)), Value::Object(new)) => {
-            Some((name.clone(), Value::Object(between(old, new))))
+/// One field's value after its part of a patch.
+pub fn merged(old: Option<&Value>, change: &Value) -> Option<Value> {
+    match change {
+        Value::Object(members) => {
+            let mut compound = old.and_then(Value::as_object).cloned().unwrap_or_default();
+            apply(&mut compound, members);
+            (!compound.is_empty()).then_some(Value::Object(compound))
         }
-        _ => Some((name.clone(), value.clone())),
-    });
-    set.chain(cleared).collect()
+        Value::Null => None,
+        value => Some(value.clone()),
+    }
 }
 
-/// Keeps the fields and members whose dotted name passes `keep`, and drops compounds that this empties.
-pub fn retain(record: &mut Record, keep: &impl Fn(&str) -> bool) {
-    record.retain(|name, value| match value {
-        Value::Object(members) if !members.is_empty() => {
-            members.retain(|member, _| keep(&format!("{name}.{member}")));
-            !members.is_empty()
-        }
-        _ => keep(name),
-    });
+/// The patch that turns `from` into `to`.
+pub fn between(from: &Record, to: &Record) -> Record {
+    let names = to.keys().chain(from.keys().filter(|name| !to.contains_key(*name)));
+    names.filter_map(|name| Some((name.clone(), step(from.get(name), to.get(name))?))).collect()
+}
+
+/// One field's part of that patch, if it has one.
+pub fn step(from: Option<&Value>, to: Option<&Value>) -> Option<Value> {
+    match (from, to) {
+        _ if from == to => None,
+        (Some(Value::Object(from)), Some(Value::Object(to))) => Some(Value::Object(between(from, to))),
+        _ => Some(to.cloned().unwrap_or(Value::Null)),
+    }
 }
 
 /// Whether the dotted name `path` is `field` or one of its members, in any letter case.
@@ -54,12 +49,12 @@ pub fn is_within(path: &str, field: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
 
-    fn random_record(random: &mut StdRng, nested: bool) -> Record {
+    pub fn random_record(random: &mut StdRng, nested: bool) -> Record {
         let fields = ["a", "b", "c"].into_iter().filter_map(|name| {
             let value = match random.random_range(0..4) {
                 0 => return None,

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use bytes::Bytes;
+use postcard::ser_flavors::Size;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,8 +20,12 @@ pub fn damaged(what: impl Display) -> Fault {
     )
 }
 
+/// Measures first, since a buffer that grows leaves a trail of freed memory behind it.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, Vec::with_capacity(1024)).expect("our own types serialize")
+    let size = postcard::serialize_with_flavor(value, Size::default()).expect("our own types serialize");
+    let mut bytes = vec![0; size];
+    postcard::to_slice(value, &mut bytes).expect("it was measured");
+    bytes
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
@@ -62,9 +67,8 @@ impl Key {
     }
 
     /// The last part, left open so that it can be a prefix.
-    pub fn tail(mut self, text: &str) -> Bytes {
-        self.0.extend_from_slice(text.as_bytes());
-        self.into()
+    pub fn tail(&self, text: &str) -> Bytes {
+        [&self.0, text.as_bytes()].concat().into()
     }
 
     pub fn number(mut self, number: u64) -> Self {

@@ -39,10 +39,12 @@ pub use dead_letters::DeadLetter;
 pub use deliveries::{Cursor, Delivery, Fate, Receipt, Receipts};
 pub use document::{Document, RELAY, Reread, SchemaVersion};
 pub use head::Head;
-pub use records::KeptRecord;
 pub use retention::Retention;
 
-use self::{dead_letters::DeadLetterCounts, index::Index, recent::Recent, store::Store, writer::Writer};
+use self::{
+    dead_letters::DeadLetterCounts, index::Index, recent::Recent, records::Names, store::Store,
+    writer::Writer,
+};
 use crate::event::{Fault, Result};
 
 /// The weight of the commits that may wait for the writer.
@@ -59,6 +61,7 @@ struct Shared {
     store: Arc<dyn Store>,
     head: watch::Sender<Head>,
     index: Mutex<Index>,
+    names: RwLock<Names>,
     recent: RwLock<Recent>,
     dead_letters: DeadLetterCounts,
     watchers: Mutex<HashMap<&'static str, watch::Sender<()>>>,
@@ -87,6 +90,7 @@ impl Journal {
             Ok(Arc::new(Shared {
                 head: watch::Sender::new(Head::renew(&*store)?),
                 index: Mutex::new(Index::load(&*store)?),
+                names: RwLock::new(Names::load(&*store)?),
                 recent: RwLock::default(),
                 dead_letters: DeadLetterCounts::load(&*store)?,
                 watchers: Mutex::default(),

@@ -103,7 +103,8 @@ impl Writer {
     fn stage(&mut self, mut commit: Commit, index: &mut Index, now: Time) -> Result<Committed> {
         let shared = self.shared.clone();
         let store = &*shared.store;
-        let mut keeper = Keeper::load(store, &self.batch, &commit, self.head.last)?;
+        let mut names = shared.names.write();
+        let mut keeper = Keeper::load(store, &mut names, &self.batch, &commit, self.head.last)?;
         let mut committed = Committed::default();
 
         for mut entry in std::mem::take(&mut commit.entries) {
@@ -126,7 +127,7 @@ impl Writer {
             committed.appended += 1;
         }
         for restate in &commit.restated {
-            if let Some(entry) = keeper.restate(restate).map(Entry::from) {
+            if let Some(entry) = keeper.restate(restate)?.map(Entry::from) {
                 let keys = Keys::of(&entry);
                 self.append(entry, &keys, index, now);
                 committed.appended += 1;

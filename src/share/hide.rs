@@ -1,14 +1,18 @@
 //! Takes hidden fields out of every place where an event could show them.
 
+use bytes::Bytes;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     config::Fields,
     event::{
-        Change, Event, Field, Kind,
-        patch::{self, Record, is_within},
+        Change, Event, Field, Kind, Members,
+        patch::{Record, is_within},
     },
 };
+
+type TextChange<'a> = Change<Members<'a>, Option<Members<'a>>>;
 
 /// The field lists in force for one topic. A field must pass them all.
 #[derive(Debug)]
@@ -45,23 +49,22 @@ impl Mask<'_> {
     }
 
     pub(super) fn apply(&self, event: &Event, is_whole_record: bool) -> serde_json::Result<Option<Event>> {
+        let json = str::from_utf8(&event.data).map_err(serde::de::Error::custom)?;
         let mut event = event.clone();
         event.data = match event.class.kind {
-            Kind::Change { .. } if !is_whole_record => {
-                self.change(serde_json::from_slice(&event.data)?).to_data()
-            }
+            Kind::Change { .. } if !is_whole_record => render(&self.change(serde_json::from_str(json)?))?,
             Kind::Change { .. } | Kind::Platform => {
-                let mut data: Record = serde_json::from_slice(&event.data)?;
-                let had_subject = has_subject(&event, &data);
+                let mut data: Members = serde_json::from_str(json)?;
+                let had_subject = event.class.kind == Kind::Platform && has_subject(&event, &data);
                 self.record(&mut data);
                 // The event was keyed by a field that has been hidden since.
-                if event.class.kind == Kind::Platform && had_subject && !has_subject(&event, &data) {
+                if had_subject && !has_subject(&event, &data) {
                     event.subject = None;
                 }
-                serde_json::to_vec(&data)?.into()
+                render(&data)?
             }
-            Kind::Notice => match self.schema_notice(serde_json::from_slice(&event.data)?) {
-                Some(data) => serde_json::to_vec(&data)?.into(),
+            Kind::Notice => match self.schema_notice(serde_json::from_str(json)?) {
+                Some(data) => render(&data)?,
                 None => return Ok(None),
             },
         };
@@ -73,20 +76,13 @@ impl Mask<'_> {
         Ok(Some(event))
     }
 
-    fn record(&self, record: &mut Record) {
+    fn record(&self, record: &mut Members) {
         // Clearing a whole compound must reach those who see only some of its parts.
-        let is_cleared = |(name, value): &(&String, &Value)| {
-            value.is_null() && !self.shows(name) && self.shows_part_of(name)
-        };
-        let cleared: Vec<_> =
-            record.iter().filter(is_cleared).map(|(name, _)| (name.clone(), Value::Null)).collect();
-        patch::retain(record, &|path| self.shows(path));
-        record.extend(cleared);
+        record.retain(|path, value| self.shows(path) || value.get() == "null" && self.shows_part_of(path));
     }
 
-    fn change(&self, mut change: Change) -> Change {
-        let states =
-            [&mut change.record, &mut change.previous].into_iter().flatten().filter_map(Value::as_object_mut);
+    fn change<'a>(&self, mut change: TextChange<'a>) -> TextChange<'a> {
+        let states = [&mut change.record, &mut change.previous].into_iter().flatten().flatten();
         states.chain([&mut change.fields]).for_each(|record| self.record(record));
         change.diffs.retain(|path, _| self.shows(path));
         change.changed.retain(|path| self.shows_part_of(path));
@@ -110,12 +106,16 @@ impl Mask<'_> {
     }
 }
 
-fn has_subject(event: &Event, data: &Record) -> bool {
+fn render(data: &impl Serialize) -> serde_json::Result<Bytes> {
+    Ok(serde_json::to_vec(data)?.into_boxed_slice().into())
+}
+
+fn has_subject(event: &Event, data: &Members) -> bool {
     event.subject.as_ref().is_some_and(|subject| {
-        data.values().any(|value| match value {
-            Value::String(text) => text == subject,
-            Value::Number(number) => number.as_f64() == subject.parse().ok(),
-            Value::Bool(flag) => subject.parse() == Ok(*flag),
+        data.0.iter().any(|(_, value)| match value.get().parse() {
+            Ok(Value::String(text)) => text == *subject,
+            Ok(Value::Number(number)) => number.as_f64() == subject.parse().ok(),
+            Ok(Value::Bool(flag)) => subject.parse() == Ok(flag),
             _ => false,
         })
     })

@@ -9,7 +9,8 @@ mod validate;
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde::de::IgnoredAny;
+use serde_json::{Value, value::RawValue};
 use wildmatch::WildMatchPattern;
 
 pub use names::Finding;
@@ -18,7 +19,7 @@ pub use validate::validate;
 use self::filter::Filter;
 use crate::{
     config::{self, Fields},
-    event::{Action, Change, Event, Fault, Notice, RecordRef, Result, Topic, patch},
+    event::{Action, Change, Event, Fault, Notice, Outline, RecordRef, Result, Topic, patch},
 };
 
 pub struct Share {
@@ -163,9 +164,11 @@ impl Share {
         };
         match event.record() {
             Some(record) if self.whole_records => {
-                let data = match parse_change(&event)?.record {
+                let change: Change<IgnoredAny, &RawValue> =
+                    serde_json::from_slice(&event.data).map_err(unreadable)?;
+                let data = match change.record {
                     _ if record.action.is_final() => Vec::new(),
-                    Some(state) => state.to_string().into_bytes(),
+                    Some(state) => state.get().as_bytes().to_vec(),
                     None => return Ok(None),
                 };
                 self.hide(Arc::new(Event { data: data.into(), ..(*event).clone() }))
@@ -210,10 +213,11 @@ impl Share {
             }
             (true, true) => {
                 if record.action == Action::Updated {
-                    // Enriched values are read at delivery, when the record may be someone else's.
-                    patch::retain(&mut change.fields, &|path| {
-                        change.changed.iter().any(|name| patch::is_within(path, name))
-                    });
+                    let changed = Outline::of(&event.data).map_err(unreadable)?.changed_fields();
+                    change.fields.clear();
+                    for (name, value) in changed.0 {
+                        change.fields.insert(name.into(), value.get().parse().map_err(unreadable)?);
+                    }
                 }
                 record.action
             }

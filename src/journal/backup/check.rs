@@ -7,12 +7,13 @@ use super::{Importing, Progress, unfinished_import};
 use crate::{
     event::{Fault, Offset, Result, Time},
     journal::{
-        DeadLetter, Delivery, Head, KeptRecord, RELAY, block,
+        DeadLetter, Delivery, Head, RELAY, block,
         codec::{self, damaged},
         document,
         head::Format,
         index,
         read::missing,
+        records::{KeptRecord, Names},
         store::{Row, Table},
     },
 };
@@ -36,6 +37,7 @@ pub struct Checker {
     previous: Option<(Table, Bytes)>,
     head: Option<Head>,
     index: index::Audit,
+    names: Names,
     events: u64,
     dead_letters: u64,
     kept_records: u64,
@@ -58,7 +60,10 @@ impl Checker {
             Table::Keys | Table::Index => self.index.check(table, key, value),
             Table::Deliveries => codec::unpack::<Vec<Delivery>>(value).map(drop),
             Table::DeadLetters => codec::decode::<DeadLetter>(value).map(|_| self.dead_letters += 1),
-            Table::Records => codec::decode::<KeptRecord>(value).map(|_| self.kept_records += 1),
+            Table::Records => {
+                self.kept_records += 1;
+                codec::decode::<KeptRecord>(value)?.check(&self.names)
+            }
         }
     }
 
@@ -91,6 +96,8 @@ impl Checker {
             return Err(unfinished_import());
         } else if *key == document::key::<Format>(RELAY, "") {
             document::parse::<Format>(json)?.check()?;
+        } else if *key == document::key::<Names>(RELAY, "") {
+            self.names = document::parse(json)?;
         } else if *key == document::key::<Head>(RELAY, "") {
             let head: Head = document::parse(json)?;
             let usage = [head.usage.history, head.usage.index, head.usage.dead_letters, head.usage.records];

@@ -1,15 +1,14 @@
 //! Brings kept records up to date inside a commit, and writes their states into its events.
 
-use std::collections::HashMap;
-
 use bytes::Bytes;
+use foldhash::HashMap;
 
-use super::{Keeping, KeptRecord, Ledger, record_key, splice};
+use super::{Keeping, KeptRecord, Ledger, Names, fields::Fields, records_of, splice};
 use crate::{
-    event::{Action, Event, Offset, Result, Topic},
+    event::{Action, Event, Offset, Outline, Result, Topic},
     journal::{
-        Commit, Entry,
-        codec::{self, damaged},
+        Commit, Entry, RELAY,
+        codec::{self, Key, damaged},
         commit::Restate,
         document,
         store::{Batch, Store, Table},
@@ -17,25 +16,34 @@ use crate::{
 };
 
 /// The kept records that one commit touches.
-pub struct Keeper {
+pub struct Keeper<'a> {
+    names: &'a mut Names,
+    stored_names: usize,
     ledgers: Vec<LedgerSlot>,
     slots: HashMap<Bytes, Slot>,
 }
 
 struct LedgerSlot {
     topic: Topic,
+    records: Key,
     stored: Option<Ledger>,
     ledger: Ledger,
 }
 
 struct Slot {
-    stored_bytes: usize,
-    record: Option<KeptRecord>,
+    stored_bytes: i64,
+    row: Option<Bytes>,
     is_changed: bool,
 }
 
-impl Keeper {
-    pub fn load(store: &dyn Store, batch: &Batch, commit: &Commit, head: Offset) -> Result<Self> {
+impl<'a> Keeper<'a> {
+    pub fn load(
+        store: &dyn Store,
+        names: &'a mut Names,
+        batch: &Batch,
+        commit: &Commit,
+        head: Offset,
+    ) -> Result<Self> {
         let kept = commit.entries.iter().filter(|entry| entry.keep).map(|entry| &entry.event);
         let records: Vec<_> = kept
             .filter_map(|event| Some((&event.class.topic, event.record()?.id)))
@@ -54,18 +62,17 @@ impl Keeper {
                     doubted_before: None,
                     complete: false,
                 });
-                ledgers.push(LedgerSlot { topic: topic.clone(), stored, ledger });
+                let records = records_of(&topic.org, &topic.name);
+                ledgers.push(LedgerSlot { topic: topic.clone(), records, stored, ledger });
             }
         }
 
-        let keys = records.iter().map(|(topic, id)| record_key(topic, id));
+        let mut keeper = Self { stored_names: names.count(), names, ledgers, slots: HashMap::default() };
+        let keys = records.iter().map(|(topic, id)| keeper.key(topic, id));
         let keys: Vec<_> = keys.chain(commit.dropped_records.iter().cloned()).collect();
-        let rows = batch.get_many(store, Table::Records, &keys)?;
-        let slots = keys.into_iter().zip(rows).map(|(key, row)| {
-            let record = row.as_deref().map(codec::decode).transpose()?;
-            Ok((key, Slot { stored_bytes: row.map_or(0, |row| row.len()), record, is_changed: false }))
-        });
-        let mut keeper = Self { ledgers, slots: slots.collect::<Result<_>>()? };
+        let rows = batch.get_many(store, Table::Records, &keys)?.into_iter();
+        let slots = rows.map(|row| Slot { stored_bytes: size(&row), row, is_changed: false });
+        keeper.slots = keys.into_iter().zip(slots).collect();
         // The commit does not say which of its events came before the doubt, so it holds for all.
         for (topic, _) in commit.keeping.iter().filter(|(_, news)| *news == Keeping::Doubt) {
             keeper.ledger(topic).doubted_before = Some(Offset(u64::MAX));
@@ -78,52 +85,57 @@ impl Keeper {
         let event = &entry.event;
         let Some(record) = event.record() else { return Ok(true) };
         let ledger = self.ledger(&event.class.topic).clone();
-        let slot = self.slots.get_mut(&record_key(&event.class.topic, record.id)).expect("it was loaded");
+        let key = self.key(&event.class.topic, record.id);
+        let (slot, names) = (self.slots.get_mut(&key).expect("it was loaded"), &mut *self.names);
         slot.is_changed = true;
-        let old = slot.record.take().filter(|old| old.written >= ledger.from);
-        let parts: splice::Parts = serde_json::from_slice(&event.data).map_err(unreadable)?;
+        let row = slot.row.take();
+        let old = row.as_deref().map(codec::decode::<KeptRecord>).transpose()?;
+        let old = old.filter(|old| old.written >= ledger.from);
+        let (was_kept, was_in_doubt) = (old.is_some(), old.as_ref().is_some_and(|old| old.in_doubt));
+        let change = Outline::of(&event.data).map_err(unreadable)?;
 
-        let (fields, previous) = match (record.action, &old) {
-            (action, _) if action.is_final() => (None, old.as_ref().map(|old| old.fields.to_vec())),
-            (action, _) if action.is_whole() && !entry.incomplete => {
-                let fields = parts.fields.get().as_bytes();
-                let previous = old.as_ref().map(|old| splice::reverting(&old.fields, fields));
-                (Some(fields.to_vec()), previous.transpose().map_err(unreadable)?)
+        let (fields, whole_at, previous) = match (record.action, old) {
+            (action, old) if action.is_final() => {
+                (None, offset, old.map(|old| old.fields.to_json(names)).transpose()?)
             }
-            (Action::Updated, Some(old)) if !entry.incomplete && can_patch(old, event, &ledger) => {
-                let (fields, previous) = splice::update(&old.fields, &parts).map_err(unreadable)?;
-                (Some(fields), Some(previous))
+            (action, old) if action.is_whole() && !entry.incomplete => {
+                let fields = Fields::of(&change.fields, names);
+                let revert = |old: KeptRecord| {
+                    splice::reverting(&old.fields.to_json(names)?, &fields.to_json(names)?)
+                        .map_err(unreadable)
+                };
+                let previous = old.map(revert).transpose()?;
+                (Some(fields), entry.read.map_or(offset, |read| read.since), previous)
             }
-            _ => {
-                slot.record = old.map(|old| KeptRecord { in_doubt: true, ..old });
+            (Action::Updated, Some(mut old)) if !entry.incomplete && can_patch(&old, event, &ledger) => {
+                let previous = old.fields.update(&change.changed_fields(), names).map_err(unreadable)?;
+                (Some(old.fields), old.whole_at, Some(previous))
+            }
+            (_, old) => {
+                slot.row = old.map(|old| codec::encode(&KeptRecord { in_doubt: true, ..old }).into());
                 return Ok(false);
             }
         };
 
-        let null = b"null".as_slice();
-        let data = splice::with_states(
-            &event.data,
-            fields.as_deref().unwrap_or(null),
-            previous.as_deref().unwrap_or(null),
-        );
-        let is_news = match &fields {
-            Some(_) => previous.as_deref() != Some(b"{}") || old.as_ref().is_some_and(|old| old.in_doubt),
-            None => old.is_some(),
+        let state = fields.as_ref().map(|fields| fields.to_json(names)).transpose()?;
+        let is_news = match &state {
+            Some(_) => previous.as_deref() != Some(b"{}") || was_in_doubt,
+            None => was_kept,
         };
-        let patched = old.filter(|_| record.action == Action::Updated);
-        slot.record = fields.map(|fields| KeptRecord {
-            id: record.id.to_owned(),
-            entity: record.entity.to_owned(),
-            name: event.class.name.clone(),
-            dataschema: event.class.dataschema.clone(),
-            fields: fields.into(),
+        let kept = fields.map(|fields| KeptRecord {
+            entity: names.number(record.entity),
+            event: names.number(&event.class.name),
+            dataschema: event.class.dataschema.as_deref().map(|dataschema| names.number(dataschema)),
+            fields,
             time: event.time,
             written: offset,
-            whole_at: patched.map_or(entry.read.map_or(offset, |read| read.since), |old| old.whole_at),
+            whole_at,
             read_at: entry.read.map(|read| read.answered),
             in_doubt: false,
         });
-        entry.event.data = data;
+        slot.row = kept.map(|kept| codec::encode(&kept).into());
+        let [state, previous] = [&state, &previous].map(|json| json.as_deref().unwrap_or(b"null"));
+        entry.event.data = splice::with_states(&event.data, state, previous);
         if is_news {
             // Every share is judged against the kept state, so none may miss a change to it.
             entry.event.audience = None;
@@ -131,11 +143,12 @@ impl Keeper {
         Ok(true)
     }
 
-    pub fn restate(&mut self, Restate { topic, id, audience }: &Restate) -> Option<Event> {
+    pub fn restate(&mut self, Restate { topic, id, audience }: &Restate) -> Result<Option<Event>> {
         let from = self.ledger(topic).from;
-        let record =
-            self.slots[&record_key(topic, id)].record.as_ref().filter(|record| record.written >= from)?;
-        Some(Event { audience: Some(audience.clone()), ..record.to_event(topic) })
+        let row = self.slots[&self.key(topic, id)].row.as_deref();
+        let kept = row.map(codec::decode::<KeptRecord>).transpose()?.filter(|kept| kept.written >= from);
+        let event = kept.map(|kept| kept.to_event(topic, id, self.names)).transpose()?;
+        Ok(event.map(|event| Event { audience: Some(audience.clone()), ..event }))
     }
 
     /// Adds what changed to the batch, and returns how many bytes that adds.
@@ -153,20 +166,35 @@ impl Keeper {
         }
         for key in &commit.dropped_records {
             let slot = self.slots.get_mut(key).expect("it was loaded");
-            (slot.record, slot.is_changed) = (None, true);
+            (slot.row, slot.is_changed) = (None, true);
+        }
+        if self.names.count() > self.stored_names {
+            batch.put(Table::State, document::key::<Names>(RELAY, ""), document::render(self.names));
         }
         let mut growth = 0;
         for (key, slot) in self.slots.into_iter().filter(|(_, slot)| slot.is_changed) {
-            let row = slot.record.map(|record| Bytes::from(codec::encode(&record)));
-            growth += row.as_ref().map_or(0, Bytes::len) as i64 - slot.stored_bytes as i64;
-            batch.0.insert((Table::Records, key), row);
+            growth += size(&slot.row) - slot.stored_bytes;
+            batch.0.insert((Table::Records, key), slot.row);
         }
         growth
     }
 
-    fn ledger(&mut self, topic: &Topic) -> &mut Ledger {
-        &mut self.ledgers.iter_mut().find(|slot| slot.topic == *topic).expect("it was loaded").ledger
+    fn place(&self, topic: &Topic) -> usize {
+        self.ledgers.iter().position(|slot| slot.topic == *topic).expect("it was loaded")
     }
+
+    fn ledger(&mut self, topic: &Topic) -> &mut Ledger {
+        let place = self.place(topic);
+        &mut self.ledgers[place].ledger
+    }
+
+    fn key(&self, topic: &Topic, id: &str) -> Bytes {
+        self.ledgers[self.place(topic)].records.tail(id)
+    }
+}
+
+fn size(row: &Option<Bytes>) -> i64 {
+    row.as_ref().map_or(0, Bytes::len) as i64
 }
 
 /// Patching a state that missed a change, or that already holds a later one, would make up a record

@@ -1,19 +1,22 @@
 //! Each record's latest state, for topics with `keep_records`.
 
+mod fields;
 mod keeper;
+mod names;
+mod row;
 mod splice;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-pub(super) use keeper::Keeper;
-
+pub(super) use self::{keeper::Keeper, names::Names, row::KeptRecord};
 use super::{
-    Commit, Document, Journal,
+    Commit, Document, Journal, Shared,
     codec::{self, Key},
     store::{Scan, Table},
 };
-use crate::event::{Action, Class, Event, Kind, Offset, Result, Time, Topic, topic_key};
+use crate::event::{Event, Offset, Result, Topic, topic_key};
 
 /// News about all of a topic's kept records.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,45 +40,13 @@ impl Document for Ledger {
     const KIND: &'static str = "kept-records";
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct KeptRecord {
-    pub id: String,
-    entity: String,
-    name: String,
-    dataschema: Option<String>,
-    /// The last state that an event showed, as JSON. It stays while the record is in doubt.
-    fields: Bytes,
-    time: Time,
-    written: Offset,
-    /// Where the journal was when the state was last known whole.
-    whole_at: Offset,
-    /// When it was read from the org. A streamed change from before then may already be in it.
-    read_at: Option<Time>,
-    in_doubt: bool,
-}
-
-impl KeptRecord {
-    /// A `synced` event that repeats this state.
-    pub fn to_event(&self, topic: &Topic) -> Event {
-        let class = Class {
-            topic: topic.clone(),
-            kind: Kind::Platform,
-            name: self.name.clone(),
-            event_type: String::new(),
-            dataschema: self.dataschema.clone(),
-        };
-        let class = class.of_change(&self.entity, Action::Synced);
-        let data = splice::restated(&self.entity, &self.id, &self.fields);
-        Event { subject: Some(self.id.clone()), ..Event::new(class, Event::fresh_id(), self.time, data) }
-    }
-}
-
 pub(super) fn records_of_org(org: &str) -> Key {
     Key::default().text(org)
 }
 
+/// The topic stands as a hash, since the engine holds many of these keys in memory.
 fn records_of(org: &str, topic: &str) -> Key {
-    records_of_org(org).text(&topic_key(topic))
+    records_of_org(org).number(xxh3_64(topic_key(topic).as_bytes()))
 }
 
 pub(super) fn record_key(topic: &Topic, id: &str) -> Bytes {
@@ -88,19 +59,25 @@ impl Journal {
         Ok(self.get::<Ledger>(&topic.org, &topic.key()).await?.is_some_and(|ledger| ledger.complete))
     }
 
-    /// A page of the topic's kept records whose IDs follow `after`. It is empty only at the end.
-    pub async fn kept_records(&self, topic: &Topic, after: &str) -> Result<Vec<KeptRecord>> {
-        let scan = Scan::prefix(records_of(&topic.org, &topic.name)).after(&record_key(topic, after));
+    /// A page of the topic's kept records whose IDs follow `after`, each as a `synced` event.
+    /// It is empty only at the end.
+    pub async fn kept_records(&self, topic: &Topic, after: &str) -> Result<Vec<Event>> {
+        let prefix = Bytes::from(records_of(&topic.org, &topic.name));
+        let (scan, topic) = (Scan::prefix(prefix.clone()).after(&record_key(topic, after)), topic.clone());
         self.blocking(move |shared| {
-            shared.store.scan(Table::Records, &scan)?.iter().map(|row| codec::decode(&row.1)).collect()
+            let rows = shared.store.scan(Table::Records, &scan)?;
+            let id = |key: &Bytes| String::from_utf8_lossy(&key[prefix.len()..]).into_owned();
+            rows.iter().map(|(key, row)| shared.restate(&topic, &id(key), row)).collect()
         })
         .await
     }
 
-    pub async fn kept_record(&self, topic: &Topic, id: &str) -> Result<Option<KeptRecord>> {
-        let key = record_key(topic, id);
+    /// The record's kept state, as a `synced` event.
+    pub async fn kept_record(&self, topic: &Topic, id: &str) -> Result<Option<Event>> {
+        let (topic, id) = (topic.clone(), id.to_owned());
         self.blocking(move |shared| {
-            shared.store.get(Table::Records, &key)?.map(|row| codec::decode(&row)).transpose()
+            let row = shared.store.get(Table::Records, &record_key(&topic, &id))?;
+            row.map(|row| shared.restate(&topic, &id, &row)).transpose()
         })
         .await
     }
@@ -125,5 +102,11 @@ impl Journal {
         let dropped_records = rows.into_iter().map(|(key, _)| key).collect();
         self.commit(Commit { dropped_records, ..Commit::default() }).await?;
         Ok(true)
+    }
+}
+
+impl Shared {
+    fn restate(&self, topic: &Topic, id: &str, row: &[u8]) -> Result<Event> {
+        codec::decode::<KeptRecord>(row)?.to_event(topic, id, &self.names.read())
     }
 }
