@@ -21,6 +21,7 @@ use crate::{
 };
 
 const OPPORTUNITIES: &str = "/data/OpportunityChangeEvent";
+const BACKLOGS: usize = 20;
 
 /// Timed once, from the relay's start.
 pub fn snapshot(options: &Options) -> Result<()> {
@@ -45,8 +46,8 @@ pub fn snapshot(options: &Options) -> Result<()> {
 }
 
 pub fn kept(options: &Options) -> Result<()> {
-    let plain = create_then_update(options, false, 3)?;
-    let kept = create_then_update(options, true, 20)?;
+    let plain = create_then_update(options, false)?;
+    let kept = create_then_update(options, true)?;
     let goals = Goals::begin();
     for (what, plain, kept) in
         [("Creates", &plain.creates, &kept.creates), ("Updates", &plain.updates, &kept.updates)]
@@ -66,17 +67,18 @@ struct Figures {
     peak: f64,
 }
 
-/// Creates records in backlogs of a quarter of a million, then updates some that are picked at random.
-fn create_then_update(options: &Options, keep_records: bool, backlogs: usize) -> Result<Figures> {
+/// Creates five million records in backlogs, then updates backlogs of them that are picked at random.
+fn create_then_update(options: &Options, keep_records: bool) -> Result<Figures> {
     let source = json!({"name": OPPORTUNITIES, "keep_records": keep_records});
     let mut pipeline = Pipeline::start(org::start(), vec![source], |_| ())?;
-    let creates = (0..backlogs).map(|_| pipeline.catch_up(options.scaled(250_000))).collect::<Result<_>>()?;
+    let count = options.scaled(5_000_000 / BACKLOGS);
+    let creates = (0..BACKLOGS).map(|_| pipeline.catch_up(count)).collect::<Result<_>>()?;
 
     let mut ids = Vec::new();
     pipeline.topics.read_back(pipeline.published, |record| {
         ids.push(String::from_utf8_lossy(record.key().unwrap_or_default()).into_owned());
     })?;
-    let (mut dice, mut amount, count) = (StdRng::seed_from_u64(1), 0, options.scaled(100_000));
+    let (mut dice, mut amount) = (StdRng::seed_from_u64(1), 0);
     let updates = options.repeat(|| {
         pipeline.catch_up_on(count, |org| {
             for id in ids.sample(&mut dice, count) {

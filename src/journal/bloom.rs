@@ -13,6 +13,19 @@ struct Block([u64; 8]);
 #[derive(Serialize, Deserialize)]
 pub struct Bloom(Vec<Block>);
 
+/// What to look for. Worked out once, it leaves so little to do for each filter that the processor
+/// fetches from many of them at a time.
+pub struct Probe {
+    hash: u64,
+    bits: [u64; 8],
+}
+
+impl Probe {
+    pub fn new(hash: u64) -> Self {
+        Self { hash, bits: bits(hash) }
+    }
+}
+
 impl Bloom {
     pub fn of(hashes: impl ExactSizeIterator<Item = u64>) -> Self {
         let mut bloom = Self(vec![Block::default(); hashes.len() / ENTRIES_PER_BLOCK + 1]);
@@ -23,11 +36,11 @@ impl Bloom {
         bloom
     }
 
-    pub fn may_hold(&self, hash: u64) -> bool {
-        let missing = |block: &Block| {
-            block.0.iter().zip(bits(hash)).fold(0, |missing, (word, bit)| missing | bit & !word)
-        };
-        self.0.get(self.block_of(hash)).is_some_and(|block| missing(block) == 0)
+    #[inline]
+    pub fn may_hold(&self, Probe { hash, bits }: &Probe) -> bool {
+        let missing =
+            |block: &Block| block.0.iter().zip(bits).fold(0, |missing, (word, bit)| missing | bit & !word);
+        self.0.get(self.block_of(*hash)).is_some_and(|block| missing(block) == 0)
     }
 
     fn block_of(&self, hash: u64) -> usize {
@@ -51,8 +64,9 @@ mod tests {
     fn holds_what_was_put_in_and_little_else() {
         let hash = |number: u32| xxh3_64(&number.to_le_bytes());
         let bloom = Bloom::of((0..50_000).map(hash));
-        assert!((0..50_000).all(|number| bloom.may_hold(hash(number))));
-        let false_yeses = (50_000..150_000).filter(|&number| bloom.may_hold(hash(number))).count();
+        assert!((0..50_000).all(|number| bloom.may_hold(&Probe::new(hash(number)))));
+        let false_yeses =
+            (50_000..150_000).filter(|&number| bloom.may_hold(&Probe::new(hash(number)))).count();
         assert!(false_yeses < 200, "{false_yeses}");
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{
-    bloom::Bloom,
+    bloom::{Bloom, Probe},
     codec::{self, Key, damaged},
     store::{Batch, Scan, Store, Table},
 };
@@ -72,6 +72,12 @@ impl Segment {
     }
 }
 
+/// The newest first.
+fn that_may_hold(segments: &[Segment], name: u64) -> impl Iterator<Item = &Segment> {
+    let probe = Probe::new(name);
+    segments.iter().rev().filter(move |segment| segment.bloom.may_hold(&probe))
+}
+
 fn summaries() -> Key {
     Key::default().text("segment")
 }
@@ -106,7 +112,7 @@ impl Index {
             return Ok(newest > offset);
         }
         let later = &self.segments[self.segments.partition_point(|segment| segment.last <= offset)..];
-        for segment in later.iter().rev().filter(|segment| segment.bloom.may_hold(key.name)) {
+        for segment in that_may_hold(later, key.name) {
             let bucket = read_bucket(store, &segment.bucket_key(key.name))?;
             if parse_entries(&bucket)?.any(|entry| entry.0 == key && entry.1 > offset) {
                 return Ok(true);
@@ -119,7 +125,7 @@ impl Index {
     pub fn find(&self, store: &dyn Store, name: &str) -> Result<Vec<Offset>> {
         let name = xxh3_64(name.as_bytes());
         let mut found: Vec<_> = self.unsealed().filter(|(key, _)| key.name == name).collect();
-        for segment in self.segments.iter().filter(|segment| segment.bloom.may_hold(name)) {
+        for segment in that_may_hold(&self.segments, name) {
             let bucket = read_bucket(store, &segment.bucket_key(name))?;
             found.extend(parse_entries(&bucket)?.filter(|(key, _)| key.name == name));
         }

@@ -89,7 +89,7 @@ impl Worker {
 #[async_trait]
 impl Destination for Kafka {
     fn limits(&self) -> Limits {
-        Limits { batch_events: 4096, batch_bytes: 2 << 20, concurrency: 1, ordered: true }
+        Limits { batch_events: 2048, batch_bytes: 1 << 20, concurrency: 1, ordered: true }
     }
 
     /// On connections of its own, so it neither waits for a stuck batch nor fences the running producer.

@@ -5,13 +5,17 @@ use std::{
     io::ErrorKind::{InvalidData, InvalidInput, NotFound, UnexpectedEof},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use fjall::{
     CompressionType, Database, Guard, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, PersistMode,
     Readable,
-    config::{PartitioningPolicy, PinningPolicy},
+    compaction::Leveled,
+    config::{CompressionPolicy, PartitioningPolicy, PinningPolicy},
 };
 use parking_lot::Mutex;
 
@@ -25,6 +29,9 @@ use crate::{
 };
 
 const MIB: u64 = 1 << 20;
+/// Above all memtables' sizes together.
+const MAX_UNFLUSHED_BYTES: u64 = 48 * MIB;
+const MAX_FLUSH_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Embedded {
     path: PathBuf,
@@ -68,7 +75,7 @@ impl Embedded {
     fn try_open(path: &Path) -> fjall::Result<Self> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let database = Database::builder(path)
-            .cache_size(8 * MIB)
+            .cache_size(2 * MIB)
             // A second one spins for as long as the first compacts.
             .worker_threads(1)
             // The log is replayed at every start, so a short one starts sooner.
@@ -103,7 +110,16 @@ impl Embedded {
         Ok((Bytes::from_owner(key), Bytes::from_owner(value)))
     }
 
+    /// fjall lets its memtables grow without limit while its thread compacts.
+    fn wait_for_flushes(&self) {
+        let began = Instant::now();
+        while self.database.write_buffer_size() > MAX_UNFLUSHED_BYTES && began.elapsed() < MAX_FLUSH_WAIT {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+
     fn write(&self, batch: Batch) -> fjall::Result<()> {
+        self.wait_for_flushes();
         let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
         let mut is_written = [false; Table::ALL.len()];
         for ((table, key), value) in batch.0 {
@@ -118,20 +134,29 @@ impl Embedded {
     }
 }
 
+/// Memtables are small because fjall holds on to each until it has begun two more.
 fn options(table: Table) -> KeyspaceCreateOptions {
     let options = KeyspaceCreateOptions::default();
-    // These values are large and will not compress further, so they are written once, outside the tree.
-    let separated = Some(KvSeparationOptions::default().compression(CompressionType::None));
+    // One thread both compacts and flushes, so a long compaction would let the memtables swell.
+    let in_short_steps = Arc::new(Leveled::default().with_table_target_size(16 * MIB));
     match table {
-        Table::Events | Table::Index => options.max_memtable_size(4 * MIB).with_kv_separation(separated),
+        // These values are large and will not compress further, so they are written once, outside the tree.
+        Table::Events | Table::Index => options
+            .max_memtable_size(3 * MIB)
+            .with_kv_separation(Some(KvSeparationOptions::default().compression(CompressionType::None))),
         // Read at random. A file's index outgrows the cache, and would be read whole for every record.
         Table::Records => options
             .max_memtable_size(16 * MIB)
+            .compaction_strategy(in_short_steps)
+            .data_block_compression_policy(CompressionPolicy::disabled())
             .index_block_partitioning_policy(PartitioningPolicy::all(false))
             .index_block_pinning_policy(PinningPolicy::all(true))
             .filter_block_partitioning_policy(PartitioningPolicy::all(false))
             .filter_block_pinning_policy(PinningPolicy::all(true)),
-        _ => options.max_memtable_size(2 * MIB),
+        _ => options
+            .max_memtable_size(MIB)
+            .compaction_strategy(in_short_steps)
+            .data_block_compression_policy(CompressionPolicy::disabled()),
     }
 }
 
