@@ -5,10 +5,11 @@ use std::{
     time::Duration,
 };
 
+use futures::{FutureExt, future::select_ok};
 use tokio::{
     runtime::{Builder, Runtime},
     sync::Mutex,
-    time::timeout,
+    time::{sleep, timeout},
 };
 use tokio_postgres::{Client, Error, error::SqlState};
 
@@ -16,6 +17,8 @@ use super::settings::Settings;
 use crate::event::{Fault, Result, causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long each host has to itself. Waiting out one that is gone would take as long as a lease lasts.
+const HEAD_START: Duration = Duration::from_millis(250);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Drives the sockets and renews the lease, however busy the relay's own threads are.
@@ -69,8 +72,10 @@ impl Connection {
 }
 
 pub async fn open(settings: &Settings) -> Result<Client> {
-    let opening = settings.config.connect(settings.tls.clone());
-    let (client, socket) = within(CONNECT_TIMEOUT, settings, opening).await?;
+    let attempts = settings.servers.iter().zip(0..).map(|(server, place)| {
+        sleep(HEAD_START * place).then(|()| server.connect(settings.tls.clone())).boxed()
+    });
+    let ((client, socket), _) = within(CONNECT_TIMEOUT, settings, select_ok(attempts)).await?;
     // Its failure reaches whoever uses the client next.
     RUNTIME.spawn(socket);
     Ok(client)

@@ -158,6 +158,25 @@ fn a_session_stuck_inside_a_commit_does_not_hold_up_the_takeover() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_first_host_that_hangs_does_not_keep_a_replica_from_leading_on_the_second() {
+    let (mut schema, mute) = (Schema::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    schema.url = schema.url.replacen('@', &format!("@{},", mute.local_addr().unwrap()), 1);
+    let store = schema.lead();
+    put(&store, "value").unwrap();
+    let (watcher, start) = (schema.session(""), Instant::now());
+    let expiry = || -> String {
+        wait(watcher.query_typed_one("SELECT expires::text FROM sfrelay_lease", &[])).unwrap().get(0)
+    };
+    let first = expiry();
+    while expiry() == first {
+        assert!(start.elapsed() < Duration::from_secs(60), "the lease was never renewed");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    assert_eq!(store.get(Table::State, &"key".into()).unwrap().unwrap(), "value");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn secured_connections_check_what_their_mode_says() {
     let (schema, certs) = (Schema::new(), std::env::var("SFRELAY_TEST_CERTS").unwrap());
     drop(schema.lead());
