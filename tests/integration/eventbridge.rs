@@ -61,7 +61,7 @@ fn of_ten_entries_two_are_retried_one_is_dead_lettered_and_seven_are_not_sent_ag
 }
 
 #[test]
-fn missing_credentials_block_with_the_cause() {
+fn missing_credentials_block_with_the_cause_until_their_file_is_there() {
     let (org, bus) = (Simulator::start(), Bus::start("sales"));
     let mut relay = Relay::new(settings(&org, &bus, "sales"));
     let nowhere = relay.path("none").display().to_string();
@@ -71,4 +71,9 @@ fn missing_credentials_block_with_the_cause() {
     relay.restart();
     let line = relay.wait_for_destination("aws", |line| line["state"] == "blocked");
     assert_eq!(line["problem"]["code"], "eventbridge.credentials", "{line}");
+
+    relay.write("none", "[default]\naws_access_key_id = test\naws_secret_access_key = test\n");
+    relay.wait_for_streams();
+    org.generate(ORDERS, 1);
+    relay.wait_for_delivered("aws", 1);
 }

@@ -8,10 +8,7 @@ use async_trait::async_trait;
 use aws_config::sts::AssumeRoleProvider;
 use aws_credential_types::Credentials;
 use aws_sdk_eventbridge::{Client, primitives::DateTime, types::PutEventsRequestEntry as Entry};
-use tokio::{
-    sync::{Mutex, OnceCell},
-    time::Instant,
-};
+use tokio::{sync::Mutex, time::Instant};
 
 use super::{Destination, Limits, Obstacle, Outcome, aws};
 use crate::{
@@ -26,11 +23,14 @@ const CALL_BYTES: usize = 1 << 20;
 const BUS_SEEN: Duration = Duration::from_secs(5);
 /// A failure to see it answers every caller for this long, so that concurrent sends make one request.
 const BUS_UNSEEN: Duration = Duration::from_millis(500);
+/// A client is kept at least this long, so that concurrent refusals make one new client.
+const CLIENT_KEPT: Duration = Duration::from_secs(1);
 
 pub struct EventBridge {
     settings: config::EventBridge,
     credentials: Option<Credentials>,
-    client: OnceCell<Client>,
+    /// With when it was made.
+    client: Mutex<Option<(Client, Instant)>>,
     /// The last look at the bus, and when to look again.
     sighting: Mutex<Option<(Result<(), Obstacle>, Instant)>>,
 }
@@ -38,12 +38,12 @@ pub struct EventBridge {
 impl EventBridge {
     /// Without `credentials`, the SDK's usual chain finds them.
     pub fn new(settings: &config::EventBridge, credentials: Option<Credentials>) -> Self {
-        Self { settings: settings.clone(), credentials, client: OnceCell::new(), sighting: Mutex::default() }
+        Self { settings: settings.clone(), credentials, client: Mutex::default(), sighting: Mutex::default() }
     }
 
     /// The client, once the bus is known to exist. PutEvents itself succeeds for a bus that does not.
-    async fn ready(&self) -> Result<&Client, Obstacle> {
-        let client = self.client.get_or_try_init(|| Box::pin(self.connect())).await?;
+    async fn ready(&self) -> Result<Client, Obstacle> {
+        let client = self.client().await?;
         if !self.settings.verify_bus {
             return Ok(client);
         }
@@ -53,9 +53,22 @@ impl EventBridge {
         {
             return seen.clone().map(|()| client);
         }
-        let seen = self.describe(client).await.map(drop);
+        let seen = self.describe(&client).await.map(drop);
         *sighting = Some((seen.clone(), Instant::now() + if seen.is_ok() { BUS_SEEN } else { BUS_UNSEEN }));
         seen.map(|()| client)
+    }
+
+    async fn client(&self) -> Result<Client, Obstacle> {
+        let mut slot = self.client.lock().await;
+        Ok(match &*slot {
+            Some((client, _)) => client.clone(),
+            None => slot.insert((Box::pin(self.connect()).await?, Instant::now())).0.clone(),
+        })
+    }
+
+    /// The SDK reads a profile once and keeps credentials that AWS refuses, so only a new client finds mended ones.
+    async fn forget_client(&self) {
+        self.client.lock().await.take_if(|(_, made)| made.elapsed() >= CLIENT_KEPT);
     }
 
     async fn connect(&self) -> Result<Client, Obstacle> {
@@ -110,6 +123,20 @@ impl EventBridge {
             .build()
     }
 
+    async fn put_all(&self, client: &Client, events: &[Arc<Event>]) -> Vec<Outcome> {
+        let entries: Vec<_> = events.iter().map(|event| self.entry(event)).collect();
+        let mut outcomes = Vec::with_capacity(entries.len());
+        while let rest @ [_, ..] = &entries[outcomes.len()..] {
+            let totals = rest.iter().take(CALL_ENTRIES).scan(0, |total, entry| {
+                *total += size(entry);
+                Some(*total)
+            });
+            let fitting = totals.take_while(|total| *total < CALL_BYTES).count();
+            outcomes.extend(self.put(client, &rest[..fitting.max(1)]).await);
+        }
+        outcomes
+    }
+
     async fn put(&self, client: &Client, entries: &[Entry]) -> Vec<Outcome> {
         if entries.iter().map(size).sum::<usize>() >= CALL_BYTES {
             return vec![verdict::too_large(None); entries.len()];
@@ -154,28 +181,22 @@ impl Destination for EventBridge {
     }
 
     async fn check(&self) -> Result<String> {
+        self.forget_client().await;
         let client = self.ready().await.map_err(Obstacle::fault)?;
         if self.settings.verify_bus {
-            self.describe(client).await.map_err(Obstacle::fault)
+            self.describe(&client).await.map_err(Obstacle::fault)
         } else {
             Ok(format!("{} was not tried, since `verify_bus` is off", self.settings.bus))
         }
     }
 
     async fn send(&self, events: &[Arc<Event>]) -> Vec<Outcome> {
-        let client = match self.ready().await {
-            Ok(client) => client,
-            Err(obstacle) => return vec![obstacle.into(); events.len()],
+        let outcomes = match self.ready().await {
+            Ok(client) => self.put_all(&client, events).await,
+            Err(obstacle) => vec![obstacle.into(); events.len()],
         };
-        let entries: Vec<_> = events.iter().map(|event| self.entry(event)).collect();
-        let mut outcomes = Vec::with_capacity(entries.len());
-        while let rest @ [_, ..] = &entries[outcomes.len()..] {
-            let totals = rest.iter().take(CALL_ENTRIES).scan(0, |total, entry| {
-                *total += size(entry);
-                Some(*total)
-            });
-            let fitting = totals.take_while(|total| *total < CALL_BYTES).count();
-            outcomes.extend(self.put(client, &rest[..fitting.max(1)]).await);
+        if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Blocked(_))) {
+            self.forget_client().await;
         }
         outcomes
     }

@@ -13,8 +13,8 @@ use crate::{
     net,
 };
 
-const GRANT: &str =
-    "Check the credentials, and allow them events:PutEvents and events:DescribeEventBus on the bus.";
+const GRANT: &str = "Check the credentials, and allow them events:PutEvents and events:DescribeEventBus on the bus. \
+                     If its owner allows only the first, set `verify_bus: false`.";
 const QUOTA: &str = "The relay keeps trying. If it lasts, raise the region's PutEvents quota.";
 
 pub fn of_entry(entry: &PutEventsResultEntry) -> Outcome {
