@@ -9,7 +9,7 @@ use std::{
 
 use cel::{
     Context, Env, ExecutionError, IdedExpr, RuntimeOptions,
-    common::ast::{EntryExpr, Expr, LiteralValue, operators},
+    common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 use indexmap::IndexMap;
 use serde_json::{Value, value::RawValue};
@@ -80,6 +80,7 @@ impl Filter {
                 None => "is not valid CEL".to_owned(),
             }
         })?;
+        check_calls(&program)?;
         let mut reads = Reads::default();
         reads.collect(&program, &mut Vec::new());
         Ok(Self { source: source.to_owned(), program, reads })
@@ -150,27 +151,14 @@ impl Reads {
             return;
         }
         let outer_locals = locals.len();
-        let children: Vec<&IdedExpr> = match &expression.expr {
-            Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
-            Expr::Select(select) => vec![&select.operand],
-            Expr::List(list) => list.elements.iter().collect(),
-            Expr::Map(map) => {
-                let entries = map.entries.iter().flat_map(|entry| match &entry.expr {
-                    EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                    EntryExpr::StructField(field) => vec![&field.value],
-                });
-                entries.collect()
-            }
-            Expr::Comprehension(each) => {
-                self.collect(&each.iter_range, locals);
-                locals.extend(
-                    [&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).map(String::as_str),
-                );
-                vec![&each.accu_init, &each.loop_cond, &each.loop_step, &each.result]
-            }
-            _ => Vec::new(),
-        };
-        children.into_iter().for_each(|child| self.collect(child, locals));
+        let mut children = children(expression).into_iter();
+        if let Expr::Comprehension(each) = &expression.expr {
+            self.collect(children.next().expect("a loop has a range"), locals);
+            locals.extend(
+                [&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).map(String::as_str),
+            );
+        }
+        children.for_each(|child| self.collect(child, locals));
         locals.truncate(outer_locals);
     }
 
@@ -211,6 +199,45 @@ impl Reads {
         });
         leaves.collect()
     }
+}
+
+/// A loop's range comes first.
+fn children(expression: &IdedExpr) -> Vec<&IdedExpr> {
+    match &expression.expr {
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Map(map) => {
+            let entries = map.entries.iter().flat_map(|entry| match &entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+                EntryExpr::StructField(field) => vec![&field.value],
+            });
+            entries.collect()
+        }
+        Expr::Comprehension(each) => {
+            vec![&each.iter_range, &each.accu_init, &each.loop_cond, &each.loop_step, &each.result]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The crate finds these mistakes only when an event meets them, and would then fail on every such event.
+fn check_calls(expression: &IdedExpr) -> Result<(), String> {
+    if let Expr::Call(CallExpr { func_name: name, args, .. }) = &expression.expr {
+        // An operator's name starts with a symbol.
+        if name.starts_with(char::is_alphabetic) && ENV.function(name).is_none() {
+            return Err(format!("calls `{name}`, which is not one of CEL's standard functions"));
+        }
+        if let ("matches", Some(pattern @ IdedExpr { expr: Expr::Literal(_), .. })) =
+            (name.as_str(), args.last())
+        {
+            let text = IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::String(String::new().into())) };
+            let trial = CallExpr { func_name: name.clone(), target: None, args: vec![text, pattern.clone()] };
+            let tried = Context::with_env(ENV.clone()).resolve(&IdedExpr { id: 0, expr: Expr::Call(trial) });
+            tried.map_err(|_| "gives `matches` a pattern that is not a regular expression")?;
+        }
+    }
+    children(expression).into_iter().try_for_each(check_calls)
 }
 
 /// The names in `a.b["c"]`, if that is all the expression is.

@@ -76,6 +76,20 @@ fn a_filter_reads_attributes_and_fields_in_any_letter_case() {
 }
 
 #[test]
+fn a_number_field_is_a_double_that_compares_with_whole_numbers() {
+    for filter in [
+        "data.N == 2 && data.N in [1, 2] && data.N > 1 && !(data.N != 2)",
+        "data.N * 2.0 == 4 && int(data.N) % 2 == 0 && type(data.N) == double",
+        r#"timestamp(data.Day + "T00:00:00Z") < timestamp(time) && matches(data.Day, "^20") && has(data.Day)"#,
+        r#"data.?Day.orValue("").size() == 10 && [1].exists_one(n, n == 1) && [1].map(n, n).size() == 1"#,
+    ] {
+        let view = share(&format!("topics: [/event/Order__e], filter: '{filter}'"))
+            .view(&order(json!({"N": 2.0, "Day": "2020-03-04"})));
+        assert!(matches!(view, View::Send(_)), "{filter}: {view:?}");
+    }
+}
+
+#[test]
 fn the_reason_for_withholding_quotes_no_value() {
     for filter in [
         "data.A > 5",
@@ -190,6 +204,8 @@ fn filters_that_cannot_work_are_refused() {
     let cases = [
         (&*long, "nests deeper than 12"),
         ("filter: 'data.A =='", "not valid CEL"),
+        ("filter: 'id == \"a\" || [id].all(x, x.startswith(\"a\"))'", "calls `startswith`"),
+        ("filter: 'subject.matches(\"*a\")'", "not a regular expression"),
         (&deep, "nests deeper than 12"),
         ("filter: 'subjct == \"a\"'", "Did you mean `subject`?"),
         ("filter: 'data.fields.Site == \"a\"'", "most updates lack the field"),
