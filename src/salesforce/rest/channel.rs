@@ -42,6 +42,10 @@ impl Rest {
                 members.push(Member { event: self.event_of(&row).await?, filter: filter.map(str::to_owned) });
             }
         }
+        if members.is_empty() {
+            // A resync of no objects would end at once, with nothing read and no loss announced.
+            return Err(unreadable(format!("The Tooling API lists no members of {name}")));
+        }
         Ok(members)
     }
 

@@ -173,3 +173,14 @@ fn check_finds_beforehand_what_would_block_a_resync() {
     org.configure(|settings| settings.view_setup = false);
     fails_with(&["View Setup"]);
 }
+
+#[test]
+fn a_channel_that_lists_no_members_holds_its_resync_until_it_does() {
+    let org = Simulator::start();
+    org.define_channel(ENERGY, []);
+    org.preload("Account", 3);
+    let relay = snapshot(&org, ENERGY);
+    assert_eq!(problem(&relay, "resync.channel_unreadable")["state"], "blocked");
+    org.define_channel(ENERGY, [Member::new("Account")]);
+    converge(&relay, &org, "Account");
+}
