@@ -1,6 +1,13 @@
 //! The Pub/Sub API's calls, on one connection for each org.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures::{StreamExt, TryFutureExt, stream::BoxStream};
 use parking_lot::Mutex;
@@ -32,6 +39,8 @@ struct Shared {
     dialer: Dialer,
     channel: Mutex<Arc<Channel>>,
     schemas: Mutex<HashMap<String, Arc<Schema>>>,
+    /// Set once a token in JWT format has worked, after which a refusal means only that one has expired.
+    takes_jwt: AtomicBool,
 }
 
 /// Where a subscription begins.
@@ -45,7 +54,13 @@ impl PubSub {
     pub fn new(org: &config::Org, session: Session) -> Result<Self> {
         let dialer = Dialer::new(org)?;
         let channel = Mutex::new(Arc::new(dialer.channel()));
-        Ok(Self(Arc::new(Shared { session, dialer, channel, schemas: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            session,
+            dialer,
+            channel,
+            schemas: Mutex::default(),
+            takes_jwt: false.into(),
+        })))
     }
 
     pub fn session(&self) -> &Session {
@@ -158,6 +173,7 @@ impl Line {
         let answer = tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| self.silent(CALL_TIMEOUT))?;
         let response = answer.map_err(|status| self.refusal(&status))?;
         self.shared.session.observe(response.metadata().as_ref());
+        self.shared.takes_jwt.fetch_or(self.token.is_jwt(), Relaxed);
         Ok(response.into_inner())
     }
 
@@ -166,7 +182,7 @@ impl Line {
         if status.code() == tonic::Code::Unauthenticated {
             self.shared.session.rejected(&self.token);
         }
-        Refusal::of_status(status, &self.token)
+        Refusal::of_status(status, self.token.is_jwt() && !self.shared.takes_jwt.load(Relaxed))
     }
 
     /// The connection may be dead without knowing it, so later calls take a new one.

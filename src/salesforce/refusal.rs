@@ -4,7 +4,6 @@ use std::{error::Error, time::Duration};
 
 use tonic::{Code, Status};
 
-use super::Token;
 use crate::{
     event::{Fault, causes},
     health::State,
@@ -216,10 +215,10 @@ impl Kind {
 }
 
 impl Refusal {
-    /// The meaning of a Pub/Sub error, from a call made with `token`.
-    pub(super) fn of_status(status: &Status, token: &Token) -> Self {
+    /// The meaning of a Pub/Sub error. `is_format_suspect` is for a token in JWT format, of which none has worked.
+    pub(super) fn of_status(status: &Status, is_format_suspect: bool) -> Self {
         let kind = Kind::of(status);
-        if kind == Kind::Unauthenticated && token.is_jwt() {
+        if kind == Kind::Unauthenticated && is_format_suspect {
             return Policy::Blocked.because(Fault::new(
                 "salesforce.jwt_access_token",
                 "The login works, but the Pub/Sub API refuses its access token, which is in JWT format",

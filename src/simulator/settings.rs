@@ -15,6 +15,8 @@ pub struct Settings {
     pub rotate_refresh_tokens: bool,
     /// Issues access tokens in JWT format, which REST accepts and the Pub/Sub API refuses.
     pub jwt_access_tokens: bool,
+    /// The Pub/Sub API takes such tokens after all.
+    pub pubsub_takes_jwt: bool,
     /// PEM of the RSA public key that verifies the JWT bearer flow.
     pub jwt_public_key: Option<String>,
     #[serde(with = "duration")]
@@ -49,6 +51,10 @@ pub struct Settings {
     pub api_quota: u64,
     /// The most rows in a page of a query.
     pub page_size: usize,
+    /// A query's first page has no rows, only the link to the next.
+    pub empty_first_page: bool,
+    /// A query or retrieve of more fields is too complicated, as one of many formulas is.
+    pub max_selected_fields: usize,
     #[serde(with = "duration")]
     pub cursor_lifetime: Duration,
     /// A cursor answers 401 to any token but the one that opened it.
@@ -76,6 +82,7 @@ impl Default for Settings {
             org_id: super::ORG_ID.to_owned(),
             rotate_refresh_tokens: false,
             jwt_access_tokens: false,
+            pubsub_takes_jwt: false,
             jwt_public_key: None,
             session_timeout: Duration::from_hours(2),
             hourly_login_limit: 3_600,
@@ -91,6 +98,8 @@ impl Default for Settings {
             hourly_publish_limit: 250_000,
             api_quota: 100_000,
             page_size: 2_000,
+            empty_first_page: false,
+            max_selected_fields: 10_000,
             cursor_lifetime: Duration::from_hours(48),
             cursors_die_with_session: false,
             bulk_page_size: 50_000,

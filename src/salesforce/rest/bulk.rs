@@ -78,7 +78,13 @@ impl Rest {
     /// Frees the job's share of the org's storage early. If this fails, it goes after seven days.
     pub async fn delete_bulk(&self, job: &str) {
         let path = format!("/jobs/query/{job}");
-        self.call(Call { method: Some(&Method::DELETE), ..Call::get(&path, &[]) }).await.ok();
+        let delete = Call { method: Some(&Method::DELETE), ..Call::get(&path, &[]) };
+        // Salesforce deletes only a job that has ended.
+        if self.call(delete).await.is_err_and(|failure| failure.is("API_ERROR")) {
+            let aborted = json!({"state": "Aborted"});
+            self.call(Call { method: Some(&Method::PATCH), ..Call::post(&path, &aborted) }).await.ok();
+            self.call(delete).await.ok();
+        }
     }
 }
 

@@ -45,9 +45,13 @@ impl Rest {
         self.json(Call::get(&format!("/sobjects/{object}/describe"), &[])).await
     }
 
-    /// The first page of a query. `resource` is `/query`, `/queryAll` or `/tooling/query`.
+    /// The first page of a query that has rows, or else its last. `resource` is `/query`, `/queryAll` or `/tooling/query`.
     pub(in crate::salesforce) async fn query(&self, resource: &str, soql: &str) -> Result<Rows, Failure> {
-        self.json(Call::get(resource, &[("q", soql)])).await
+        let mut rows: Rows = self.json(Call::get(resource, &[("q", soql)])).await?;
+        while let Some(next) = rows.next_records_url.take_if(|_| rows.records.is_empty()) {
+            rows = self.more_rows(&next).await?;
+        }
+        Ok(rows)
     }
 
     pub(in crate::salesforce) async fn more_rows(&self, next_records_url: &str) -> Result<Rows, Failure> {

@@ -71,7 +71,8 @@ impl Rpc {
             return Err(rpc.error("service.auth.headers.invalid"));
         }
         let our_org = tenant.get(..15) == state.settings.org_id.get(..15);
-        if !our_org || token.starts_with(JWT_PREFIX) || !state.accepts_token(token) {
+        let is_wrong_format = token.starts_with(JWT_PREFIX) && !state.settings.pubsub_takes_jwt;
+        if !our_org || is_wrong_format || !state.accepts_token(token) {
             return Err(rpc.error("service.auth.error"));
         }
         Ok(rpc)

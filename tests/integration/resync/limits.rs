@@ -1,5 +1,14 @@
 //! The API quota, permissions and outages of the REST API.
 
+use sfrelay::{
+    config::Config,
+    relay::NoCustody,
+    salesforce::{
+        Session,
+        rest::{BulkState, Rest},
+    },
+};
+
 use super::*;
 
 #[test]
@@ -76,4 +85,47 @@ fn a_query_that_times_out_is_asked_again_for_fewer_rows() {
     let relay = snapshot(&org, TRUCKS);
     converge(&relay, &org, "Truck__c");
     assert!(org.requests().iter().any(|request| request.ends_with("LIMIT 500")));
+}
+
+#[test]
+fn an_empty_page_is_not_the_end_of_a_query() {
+    let org = Simulator::start();
+    org.preload("Truck__c", 5);
+    org.configure(|settings| (settings.empty_first_page, settings.page_size) = (true, 2));
+    let relay = snapshot(&org, TRUCKS);
+    assert_eq!(notice(&relay, "resync.completed")["records"], 5);
+    converge(&relay, &org, "Truck__c");
+}
+
+#[test]
+fn an_object_too_complicated_for_one_query_is_read_in_parts_that_belong_together() {
+    let org = Simulator::start();
+    org.define_object("Wide__c", (0..40).map(|n| (format!("Field_{n}__c"), "number")).collect());
+    let all = |value: f64| (0..40).map(|n| (format!("Field_{n}__c"), value)).collect::<Value>();
+    let [changing, _] = [1.0, 2.0].map(|value| org.create("Wide__c", all(value)));
+    org.configure(|settings| settings.max_selected_fields = 20);
+    // The first retrieve is refused too, and the second is the first part.
+    org.before_reply(Call::Retrieve, 1, |_| {});
+    org.before_reply(Call::Retrieve, 1, move |org| {
+        org.advance(Duration::from_secs(2));
+        org.commit(Transaction::new().update(&changing, all(3.0)).announce(Announce::Nothing));
+    });
+    let relay = snapshot(&org, "/data/Wide__ChangeEvent");
+    converge(&relay, &org, "Wide__c");
+    for event in changes(&relay, "synced") {
+        let fields = &event["data"]["fields"];
+        assert_eq!(fields["Field_0__c"], fields["Field_39__c"], "{event}");
+    }
+}
+
+#[tokio::test]
+async fn a_bulk_job_that_still_runs_is_aborted_so_that_it_can_be_deleted() {
+    let org = Simulator::start();
+    org.configure(|settings| settings.bulk_polls = u32::MAX);
+    let settings = Config::parse(&config(&org, json!([TRUCKS]), screen()).to_string(), "".as_ref()).unwrap();
+    let rest = Rest::new(Session::new(&settings.orgs["prod"], NoCustody).unwrap());
+    let job = rest.start_bulk("SELECT Id FROM Truck__c").await.unwrap().unwrap();
+    assert_eq!(rest.bulk_state(&job).await, Ok(BulkState::Working));
+    rest.delete_bulk(&job).await;
+    assert_eq!(rest.bulk_state(&job).await, Ok(BulkState::Gone));
 }

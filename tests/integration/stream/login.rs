@@ -123,6 +123,16 @@ fn an_access_token_in_jwt_format_is_named_as_the_cause() {
 }
 
 #[test]
+fn where_jwt_format_works_an_expired_token_is_only_renewed() {
+    let org = Simulator::start();
+    org.configure(|settings| (settings.jwt_access_tokens, settings.pubsub_takes_jwt) = (true, true));
+    let relay = printing(&org, json!([ORDERS]));
+    force_a_login(&org, &relay);
+    let logs = relay.logs();
+    assert!(logs.contains("salesforce.unauthenticated") && !logs.contains("jwt_access_token"), "{logs}");
+}
+
+#[test]
 fn a_private_ca_and_a_proxy_carry_the_login_and_the_stream() {
     let (org, proxy) = (Simulator::start_tls(), Proxy::start());
     let mut relay = Relay::start(config(&org, json!([ORDERS]), screen()));

@@ -127,8 +127,12 @@ pub async fn abort(request: Request, Path((_, id)): Named) -> Response {
 pub async fn delete(request: Request, Path((_, id)): Named) -> Response {
     request
         .answer(Call::BulkEnd, move |request| {
-            let removed = request.org.state().rest.jobs.shift_remove(&id);
-            removed.map(|_| StatusCode::NO_CONTENT).ok_or_else(Failure::not_found)
+            let state = &mut *request.org.state();
+            if matches!(find(state, &id)?.stage, Stage::UploadComplete | Stage::InProgress) {
+                return Err(Failure::bad("API_ERROR", "The job is not terminated"));
+            }
+            state.rest.jobs.shift_remove(&id);
+            Ok(StatusCode::NO_CONTENT)
         })
         .await
 }

@@ -41,10 +41,11 @@ fn first_page(request: &Request, with_deleted: bool) -> Result<Json<Value>, Fail
         opened: state.clock.now(),
         token: request.token().to_owned(),
     };
-    let needed = cursor.rows.records.len() > page_size;
+    let first_rows = if state.settings.empty_first_page { 0 } else { page_size };
+    let needed = cursor.rows.records.len() > first_rows;
     let id = needed.then(|| keep(&mut state.rest.cursors, &mut state.rest.ids_issued, "01g", cursor.clone()));
     drop(guard);
-    Ok(cursor.page(request, &id.unwrap_or_default(), 0))
+    Ok(cursor.page(request, &id.unwrap_or_default(), 0, first_rows))
 }
 
 fn batch_size_hint(request: &Request) -> Option<usize> {
@@ -66,20 +67,20 @@ pub async fn next_page(request: Request, Path((_, locator)): Named) -> Response 
                 return Err(Failure::bad_session());
             }
             drop(state);
-            Ok(cursor.page(request, id, start))
+            Ok(cursor.page(request, id, start, cursor.page_size))
         })
         .await
 }
 
 impl Cursor {
-    fn page(&self, request: &Request, id: &str, start: usize) -> Json<Value> {
+    fn page(&self, request: &Request, id: &str, start: usize, rows: usize) -> Json<Value> {
         let (base, total) = (request.base(), self.rows.records.len());
-        let end = start.saturating_add(self.page_size);
+        let end = start.saturating_add(rows);
         let mut page = json!({"totalSize": total, "done": end >= total});
         if end < total {
             page["nextRecordsUrl"] = format!("{base}/query/{id}-{end}").into();
         }
-        let records = self.rows.records.iter().skip(start).take(self.page_size);
+        let records = self.rows.records.iter().skip(start).take(rows);
         page["records"] = records.map(|record| self.rows.to_json(record, base)).collect();
         Json(page)
     }

@@ -38,11 +38,19 @@ pub fn queryable<'a>(state: &'a State, name: &str) -> Result<&'a Entity, Failure
     }
 }
 
+pub fn check_complexity(state: &State, fields: usize) -> Result<(), Failure> {
+    if fields > state.settings.max_selected_fields {
+        return Err(Failure::bad("QUERY_TOO_COMPLICATED", "The query selects too many fields"));
+    }
+    Ok(())
+}
+
 impl Rows {
     pub fn query(state: &State, text: &str, with_deleted: bool) -> Result<Self, Failure> {
         let select = Select::parse(text)?;
         let entity = queryable(state, &select.object)?;
         let query = select.resolve(&entity.columns())?;
+        check_complexity(state, query.columns.len())?;
         let emptied = state.clock.now() - DELETES_KEPT;
         let visible =
             |record: &&Arc<Record>| record.deleted.is_none_or(|time| with_deleted && time > emptied);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     Failure, Named, Request,
-    rows::{DELETES_KEPT, Rows, queryable, rest_value},
+    rows::{DELETES_KEPT, Rows, check_complexity, queryable, rest_value},
 };
 use crate::simulator::{
     Call,
@@ -88,6 +88,7 @@ pub async fn retrieve(request: Request, Path((_, object)): Named, Json(wanted): 
             }
             let state = request.org.state();
             let entity = queryable(&state, &object)?;
+            check_complexity(&state, wanted.fields.len())?;
             let known = entity.columns();
             let columns = wanted.fields.iter().map(|name| soql::column(name, &object, &known));
             let rows = Rows {

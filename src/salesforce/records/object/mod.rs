@@ -1,5 +1,7 @@
 //! An object's records, as `synced` and `deleted` events of one topic.
 
+mod wide;
+
 use std::{
     collections::HashMap,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
@@ -33,7 +35,7 @@ pub enum Selection<'a> {
 #[derive(Default)]
 pub struct Page {
     pub events: Vec<Event>,
-    /// Records that changed between the two calls that a wide object takes, and may have left the filter.
+    /// Records that changed between the calls that a wide object takes, so their parts may not belong together.
     pub moved: Vec<String>,
     /// Where the next page starts, if there is one.
     pub next: Option<String>,
@@ -49,6 +51,8 @@ pub struct Object {
     stamp: Option<usize>,
     is_deleted: Option<usize>,
     page_rows: AtomicUsize,
+    /// How many columns one call may select.
+    call_columns: AtomicUsize,
 }
 
 /// The columns that say which record a row is, and when and whether it was deleted.
@@ -88,6 +92,7 @@ impl Object {
             stamp: own.iter().position(|name| STAMPS.contains(name)),
             is_deleted: own.iter().position(|name| *name == IS_DELETED),
             page_rows: (PAGE_VALUES / table.shape.columns.len()).clamp(Self::MAX_IDS, 2000).into(),
+            call_columns: table.shape.columns.len().into(),
             table,
         })
     }
@@ -130,10 +135,14 @@ impl Object {
     /// The records whose IDs follow `after`, which is empty at first. No cursor is held, so none can expire.
     pub async fn page(&self, selection: Selection<'_>, after: &str) -> Result<Page, Refusal> {
         loop {
-            let limit = self.page_rows.load(Relaxed);
+            let (limit, width) = (self.page_rows.load(Relaxed), self.call_columns.load(Relaxed));
             match self.page_of(limit, selection, after).await {
                 Err(failure) if failure.is_too_much() && limit > 1 => {
                     self.page_rows.store(limit.div_ceil(4), Relaxed)
+                }
+                // Salesforce expands every formula field, and limits the size of the result.
+                Err(failure) if failure.is("QUERY_TOO_COMPLICATED") && width > 1 => {
+                    self.call_columns.store(width.div_ceil(2), Relaxed)
                 }
                 page => return Ok(page?),
             }
@@ -145,7 +154,7 @@ impl Object {
         conditions.extend((!after.is_empty()).then(|| format!("Id > {}", quoted(after))));
         let soql = |columns| format!("{} ORDER BY Id LIMIT {limit}", self.soql(columns, conditions.clone()));
         let (columns, own) = (self.table.columns(), own_columns(&self.table.described));
-        let is_wide = !Rest::fits_a_url(&soql(&columns));
+        let is_wide = self.call_columns.load(Relaxed) < columns.len() || !Rest::fits_a_url(&soql(&columns));
         let reply = self.table.rest.query(QUERY_ALL, &soql(if is_wide { &own } else { &columns })).await?;
         let is_last = reply.next_records_url.is_none() && reply.records.len() < limit;
         let mut rows: Vec<_> = reply.records.into_iter().map(|row| self.table.texts(row)).collect();
@@ -156,29 +165,6 @@ impl Object {
         let mut decoder = self.decoder();
         let events = rows.iter().map(|row| self.event(&mut decoder, |column| &row[column]));
         Ok(Page { events: events.collect::<Result<_, _>>()?, moved, next })
-    }
-
-    /// Retrieves the fields of rows that have only their own columns. Returns the IDs that are [`Page::moved`].
-    async fn fill(&self, rows: &mut Vec<Vec<String>>) -> Result<Vec<String>, Failure> {
-        let is_live = |row: &Vec<String>| self.is_deleted.is_none_or(|column| row[column] != "true");
-        let (live, deleted): (Vec<_>, _) = rows.drain(..).partition(is_live);
-        *rows = deleted;
-        let ids: Vec<_> = live.iter().map(|row| row[0].as_str()).collect();
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let retrieved = self.table.rest.retrieve(self.name(), &ids, &self.table.columns()).await?;
-        let mut moved = Vec::new();
-        // One that has just been deleted is missing, and the stream tells of that.
-        for (queried, row) in live.iter().zip(retrieved) {
-            let Some(row) = row.map(|row| self.table.texts(row)) else { continue };
-            if self.is_filtered() && self.stamp.is_some_and(|stamp| row[stamp] != queried[stamp]) {
-                moved.push(queried[0].clone());
-            } else {
-                rows.push(row);
-            }
-        }
-        Ok(moved)
     }
 
     /// Without an order, which would keep Salesforce from splitting the job.
