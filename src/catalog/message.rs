@@ -10,7 +10,7 @@ use super::{
     json_schema::{self, Empty},
 };
 use crate::{
-    event::{Action, Class, Event, Field, Kind},
+    event::{Action, Class, Event, Field, Kind, Notice},
     journal::SchemaVersion,
     salesforce::records::entity_of,
 };
@@ -112,7 +112,11 @@ impl Components {
     /// Returns the message's key.
     pub fn notice(&mut self, example: &Event, meaning: &str, form: Form) -> String {
         let Class { topic, event_type, .. } = &*example.class;
-        let data = self.schema(event_type.clone(), json_schema::like(&data_of(example)));
+        let mut data = json_schema::like(&data_of(example));
+        if let Some(required) = data["required"].as_array_mut() {
+            required.retain(|name| name != Notice::COUNT);
+        }
+        let data = self.schema(event_type.clone(), data);
         let message = self.message(example, Some(data), meaning, form, true);
         let key = format!("{}{}.{}", topic.org, topic.name, event_type.trim_start_matches("sfrelay."));
         store(&mut self.messages, key.trim_start_matches('.').to_owned(), message)

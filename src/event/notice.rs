@@ -47,6 +47,9 @@ pub enum Notice {
 
 impl Notice {
     pub const SCHEMA_TYPE: &str = "sfrelay.notice.schema";
+    pub const UNDECODABLE_TYPE: &str = "sfrelay.notice.undecodable";
+    /// The member that counts records. A destination with a limited share gets none.
+    pub const COUNT: &str = "records";
 
     pub fn event_type(&self) -> &'static str {
         match self {
@@ -55,7 +58,7 @@ impl Notice {
             Self::Loss { .. } => "sfrelay.notice.loss",
             Self::ResyncStarted { .. } => "sfrelay.notice.resync.started",
             Self::ResyncCompleted { .. } => "sfrelay.notice.resync.completed",
-            Self::Undecodable { .. } => "sfrelay.notice.undecodable",
+            Self::Undecodable { .. } => Self::UNDECODABLE_TYPE,
             Self::Schema { .. } => Self::SCHEMA_TYPE,
         }
     }

@@ -3,6 +3,7 @@
 mod filter;
 mod hide;
 mod names;
+mod notice;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -266,6 +267,8 @@ impl Share {
 
     /// `None` if nothing of it is left to tell.
     fn hide(&self, event: Arc<Event>) -> Result<Option<Arc<Event>>> {
+        let limited = if event.is_notice() { self.limit_notice(event)? } else { Some(event) };
+        let Some(event) = limited else { return Ok(None) };
         let mask = self.mask(&event.class.topic.name);
         if mask.is_empty()
             || event.data.is_empty()

@@ -1,6 +1,6 @@
 //! Partners that follow whole records.
 
-use sfrelay::simulator::Call;
+use sfrelay::simulator::{Call, Member};
 
 use super::*;
 use crate::support::partner::Reply;
@@ -19,6 +19,13 @@ fn deal(org: &Simulator, name: &str, region: &str) -> String {
 
 fn actions(events: &[Value]) -> Vec<String> {
     texts(events, "/type").iter().map(|name| name.rsplit('.').next().unwrap().to_owned()).collect()
+}
+
+/// The data of the notices of one kind that the partner has accepted.
+fn notices(partner: &Partner, kind: &str) -> Vec<Value> {
+    let notices =
+        partner.accepted().into_iter().filter(|event| event["type"] == format!("sfrelay.notice.{kind}"));
+    notices.map(|notice| notice["data"].clone()).collect()
 }
 
 #[test]
@@ -185,4 +192,48 @@ fn correcting_a_misspelt_filter_reveals_no_other_record() {
         line["delivered"] != 0 && line["pending"] == 0 && line["jobs"] == json!([])
     });
     assert_eq!(texts(&events_of(&partner), "/subject"), [east]);
+}
+
+#[test]
+fn notices_tell_a_partner_nothing_of_what_is_beyond_its_share() {
+    const CHANNEL: &str = "/data/Sales__chn";
+    let org = Simulator::start();
+    org.define_channel(CHANNEL, ["Opportunity", "Account"].map(Member::new));
+    let limits = [
+        json!({"filter": "data.record.Name == 'mine'"}),
+        json!({"fields": {"include": ["Name"]}}),
+        json!({"types": ["com.salesforce.change.Opportunity.*"]}),
+        json!({}),
+    ];
+    let partners = limits.each_ref().map(|_| Partner::start());
+    let destinations = partners.iter().zip(limits).enumerate();
+    let destinations =
+        destinations.map(|(index, (partner, limit))| (format!("p{index}"), hook(partner, CHANNEL, limit)));
+    for name in ["mine", "theirs", "theirs"] {
+        deal(&org, name, "East");
+    }
+    org.create("Account", json!({"Name": "theirs"}));
+    let topics = json!([{"name": CHANNEL, "keep_records": true, "start": "snapshot"}]);
+    let _relay = Relay::streaming(config(&org, topics, destinations.collect()));
+    let completed = |partner| {
+        until("the snapshot is complete", || {
+            let all = Some(notices(partner, "resync.completed")).filter(|all| all.len() >= 2)?;
+            all.into_iter().find(|data| data["entity"] == "Opportunity")
+        })
+    };
+    let counts = partners.each_ref().map(|partner| completed(partner).get("records").cloned());
+    assert!(matches!(&counts, [None, None, None, Some(count)] if count.as_u64() >= Some(3)), "{counts:?}");
+
+    org.alter("Account", json!({"Rival__c": "text"}));
+    org.create("Account", json!({"Name": "theirs"}));
+    org.alter("Opportunity", json!({"Lane__c": "text"}));
+    deal(&org, "theirs", "East");
+    org.publish_raw(CHANNEL, &org.schema_id("Account"), b"\xff");
+    let reasons = partners
+        .each_ref()
+        .map(|partner| until("it is told", || notices(partner, "undecodable").pop())["reason"].clone());
+    assert_eq!(reasons.map(|reason| reason == "the event could not be decoded"), [true, true, true, false]);
+    let added = |partner| texts(&notices(partner, "schema"), "/added/0");
+    assert_eq!(added(&partners[2]), ["Lane__c"]);
+    assert_eq!(added(&partners[3]), ["Rival__c", "Lane__c"]);
 }
