@@ -145,6 +145,10 @@ impl Event {
         self.class.kind == Kind::Notice
     }
 
+    pub fn is_removal(&self) -> bool {
+        matches!(self.class.kind, Kind::Change { action: Action::Removed, .. })
+    }
+
     /// What happened to which record, if this is a change.
     pub fn record(&self) -> Option<RecordRef<'_>> {
         match (&self.class.kind, &self.subject) {

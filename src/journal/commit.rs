@@ -123,10 +123,11 @@ impl Commit {
         self
     }
 
-    /// Whether it must wait while the journal is full. Cursors and notices never do.
+    /// Whether it must wait while the journal is full. Cursors, notices and an erasure's removals never do.
     pub(super) fn needs_space(&self) -> bool {
+        let has_data = |event: &Event| !event.is_notice() && !event.is_removal();
         !self.restated.is_empty()
-            || self.entries.iter().any(|entry| entry.raw.is_some() || !entry.event.is_notice())
+            || self.entries.iter().any(|entry| entry.raw.is_some() || has_data(&entry.event))
     }
 
     pub(super) fn weight(&self) -> usize {
