@@ -13,6 +13,7 @@ mod report;
 mod routes;
 mod saving;
 mod window;
+mod withdrawal;
 mod worker;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use commands::{Attempt, Handle};
 pub use plan::{Job, Plan};
 pub use routes::{Directory, Routes};
+pub use withdrawal::withdraw;
 
 use crate::{
     config,

@@ -63,7 +63,7 @@ impl Share {
         Self::new("", &config::Share::default(), false).expect("it has no filter")
     }
 
-    fn new(destination: &str, settings: &config::Share, whole_records: bool) -> Result<Self> {
+    pub fn new(destination: &str, settings: &config::Share, whole_records: bool) -> Result<Self> {
         let compile = |source: &Option<String>| {
             let filter = source.as_deref().map(Filter::compile).transpose();
             filter.map_err(|reason| {
@@ -114,6 +114,11 @@ impl Share {
         self.filters(topic).any(Filter::reads_record)
     }
 
+    /// As [`Self::follows_records`], under this share or one that it is changing from.
+    pub fn follows(&self, topic: &Topic) -> bool {
+        self.formers_on(topic).chain([self]).any(|share| share.follows_records(&topic.name))
+    }
+
     /// Whether the two could select different records of the topic, or show different fields of them.
     pub fn differs_on(&self, other: &Self, topic: &str) -> bool {
         let has_other_filters = !self.filters(topic).eq(other.filters(topic));
@@ -152,11 +157,10 @@ impl Share {
         if event.is_notice() {
             return self.hide(event.clone());
         }
-        let topic = &event.class.topic.name;
-        let is_followed =
-            self.follows_records(topic) || self.formers_on(event).any(|former| former.follows_records(topic));
         let selected = match event.record() {
-            Some(record) if is_followed => self.follow(event, record)?,
+            // The journal holds one only for a destination that had the record when it was erased.
+            _ if event.is_removal() => Some(event.clone()),
+            Some(record) if self.follows(&event.class.topic) => self.follow(event, record)?,
             _ if self.takes_type(&event.class.event_type) && self.passes(event, None)? => Some(event.clone()),
             _ => None,
         };
@@ -191,12 +195,12 @@ impl Share {
         let held_under = |share: &Self| {
             before.as_ref().is_some_and(|before| share.passes(event, Some(before)) == Ok(true))
         };
-        let held: Vec<_> = self.formers_on(event).chain([self]).map(held_under).collect();
+        let held: Vec<_> = self.formers_on(&event.class.topic).chain([self]).map(held_under).collect();
         let hides_otherwise = |former: &Self| {
             !self.field_lists(&event.class.topic.name).eq(former.field_lists(&event.class.topic.name))
         };
         let may_hold = held.contains(&true);
-        let holds = !held.contains(&false) && !self.formers_on(event).any(hides_otherwise);
+        let holds = !held.contains(&false) && !self.formers_on(&event.class.topic).any(hides_otherwise);
         let is_wanted = match after {
             Value::Null => false,
             _ => self
@@ -252,8 +256,8 @@ impl Share {
         }
     }
 
-    fn formers_on(&self, event: &Event) -> impl Iterator<Item = &Self> {
-        self.formers.iter().filter(|former| former.takes(&event.class.topic))
+    fn formers_on(&self, topic: &Topic) -> impl Iterator<Item = &Self> {
+        self.formers.iter().filter(|former| former.takes(topic))
     }
 
     fn filters(&self, topic: &str) -> impl Iterator<Item = &Filter> + use<'_> {

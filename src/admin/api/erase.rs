@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::trace::names;
 use crate::{
     admin::operation::{Call, Operation},
+    delivery::withdraw,
     event::{Result, Time},
     journal::Fate,
 };
@@ -45,13 +46,15 @@ impl Operation for Erase {
         let (leader, config) = (call.leader()?, call.config());
         let (mut offsets, mut copies) = (Vec::new(), 0);
         for name in names(&self.id) {
+            withdraw(&leader.journal, &name).await?;
             let first = leader.journal.erase(&name).await?;
             for destination in leader.destinations.all().iter().filter(|_| !first.events.is_empty()) {
                 destination.erase(first.events.clone()).await?;
             }
             // A destination may have made a dead letter of its own copy meanwhile.
             copies += first.copies + leader.journal.erase(&name).await?.copies;
-            offsets.extend(first.events.iter().map(|event| event.offset()));
+            offsets
+                .extend(first.events.iter().filter(|event| !event.is_removal()).map(|event| event.offset()));
         }
 
         let mut received_by = Vec::new();

@@ -237,3 +237,41 @@ fn notices_tell_a_partner_nothing_of_what_is_beyond_its_share() {
     assert_eq!(added(&partners[2]), ["Lane__c"]);
     assert_eq!(added(&partners[3]), ["Rival__c", "Lane__c"]);
 }
+
+#[test]
+fn an_erased_record_is_removed_from_the_partners_that_had_it_and_named_to_no_other() {
+    let (org, east, west) = (Simulator::start(), Partner::start(), Partner::start());
+    let destinations = json!({"east": region(&east, "East"), "west": region(&west, "West")});
+    let relay = Relay::streaming(config(&org, json!([{"name": DEALS, "keep_records": true}]), destinations));
+    let [done, refused, pending, moved, alive, stays] = [(); 6].map(|()| deal(&org, "private", "East"));
+    org.delete(&done);
+    relay.wait_for_delivered("east", 7);
+    east.answer(|_| Reply::status(413));
+    org.delete(&refused);
+    relay.wait_for_destination("east", |line| line["dead_letters"] == 1);
+    east.answer(|_| Reply::ok());
+    relay.ask(&["pause", "east"]);
+    org.delete(&pending);
+    org.update(&moved, json!({"Region__c": "North"}));
+    org.update(&stays, json!({"Amount": 1}));
+    relay.wait_for_topic(DEALS, |line| line["received"] == 11);
+
+    let event_id = |record: &str, index: usize| {
+        relay.ask(&["trace", record])["events"][index]["id"].as_str().unwrap().to_owned()
+    };
+    for name in [&done, &refused, &pending, &event_id(&moved, 1), &event_id(&stays, 1)] {
+        relay.ask(&["erase", name]);
+    }
+    assert_eq!(relay.ask(&["erase", &alive])["events"], 1);
+    org.delete(&alive);
+    relay.ask(&["resume", "east"]);
+    let last = deal(&org, "last", "West");
+    assert_eq!(texts(&wait_for_events(&west, 1), "/subject"), [last]);
+    relay.wait_for_delivered("east", 11);
+    let removals = &events_of(&east)[7..];
+    let mut subjects = texts(removals, "/subject");
+    subjects.sort();
+    assert_eq!(subjects, [refused, pending, moved, alive]);
+    assert_eq!(actions(removals), ["removed"; 4]);
+    assert!(!json!(removals).to_string().contains("private"));
+}
