@@ -4,6 +4,7 @@
 //! writer commits. This file runs them, and decides what follows when a stream ends.
 
 mod feed;
+mod keeping;
 mod opening;
 mod position;
 mod pump;

@@ -27,6 +27,9 @@ impl Intake {
     /// Does all that must be durable before a subscription.
     pub(super) async fn open(&self, lessons: &Lessons) -> Result<Stream<'_>, Refusal> {
         let (config, session) = (self.feed.config(), self.pubsub.session());
+        if !config.keep_records {
+            self.note_keeping_off().await?;
+        }
         let (info, schema) = describe(&self.pubsub, config).await?;
         let name = spelling(&config.name, &info, schema.as_deref());
         let topic = Topic::new(&self.org, &session.token().await?.org_id, &name);
@@ -45,6 +48,9 @@ impl Intake {
             if let Some(fault) = versions.mistaken_field(config) {
                 return Err(Policy::Blocked.because(fault));
             }
+        }
+        if config.keep_records {
+            self.note_keeping_on(&mut commit, &topic, now).await?;
         }
         let is_rejected =
             lessons.failure.as_ref().is_some_and(|failure| failure.policy == Policy::LostPosition);

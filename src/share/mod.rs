@@ -54,6 +54,9 @@ impl View {
 }
 
 impl Share {
+    /// The audience of an event for all destinations that skip a change without its whole record.
+    pub const RECORD_HOLDERS: &str = "*records";
+
     pub fn of(name: &str, destination: &config::Destination) -> Result<Self> {
         Self::new(name, &destination.share, destination.wants_whole_records())
     }
@@ -128,10 +131,11 @@ impl Share {
 
     pub fn view(&self, event: &Arc<Event>) -> View {
         let topic = &event.class.topic;
-        let is_for_us = event.audience.as_ref().map_or_else(
-            || self.takes(topic),
-            |audience| *audience == self.destination && (topic.org.is_empty() || self.takes(topic)),
-        );
+        let is_for_us = match event.audience.as_deref() {
+            None => self.takes(topic),
+            Some(Self::RECORD_HOLDERS) => self.takes(topic) && (self.whole_records || self.follows(topic)),
+            Some(audience) => audience == self.destination && (topic.org.is_empty() || self.takes(topic)),
+        };
         // An erased deletion has no data left, and consumers still need it.
         if !is_for_us || event.erased && !event.record().is_some_and(|record| record.action.is_final()) {
             return View::Nothing;

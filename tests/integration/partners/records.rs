@@ -1,6 +1,8 @@
 //! Partners that follow whole records.
 
-use sfrelay::simulator::{Call, Member};
+use std::time::Duration;
+
+use sfrelay::simulator::{Call, Member, Transaction};
 
 use super::*;
 use crate::support::partner::Reply;
@@ -80,40 +82,59 @@ fn a_changed_filter_and_a_new_partner_are_served_from_the_kept_records() {
     assert_eq!((org.calls(Call::Rows), relay.wait_for_events(3).len()), (reads, 3));
 
     relay.wait_for_destination("partner", |line| line["jobs"] == json!([]));
-    org.advance(std::time::Duration::from_secs(2));
+    org.advance(Duration::from_secs(2));
     org.update(&west, json!({"Amount": 1}));
     assert_eq!(actions(&wait_for_events(&partner, 4)[3..]), ["updated"]);
 }
 
 #[test]
-fn keeping_can_be_turned_on_later_and_off_again() {
+fn keeping_can_be_turned_on_later() {
     let (org, partner) = (Simulator::start(), Partner::start());
     let mut relay = Relay::streaming(config(&org, json!([DEALS]), json!({"screen": {"stdout": {}}})));
     let ids: Vec<_> = (0..50).map(|_| deal(&org, "first", "East")).collect();
     relay.wait_for_events(50);
 
-    for (name, count) in [("second", 50), ("third", 100)] {
-        relay.config["orgs"]["prod"]["topics"] = json!([{"name": DEALS, "keep_records": true}]);
-        relay.config["destinations"]["partner"] = region(&partner, "East");
-        relay.reload();
-        relay.wait_for_streams();
-        let reads = org.calls(Call::Rows);
-        org.commit(
-            ids.iter().fold(sfrelay::simulator::Transaction::new(), |all, id| {
-                all.update(id, json!({"Name": name}))
-            }),
-        );
-        let synced = &wait_for_events(&partner, count)[count - 50..];
-        assert_eq!(
-            (actions(synced), texts(synced, "/data/fields/Name")),
-            (vec!["synced".to_owned(); 50], vec![name.to_owned(); 50])
-        );
-        assert!(org.calls(Call::Rows) - reads <= 4, "records are read in batches");
+    relay.config["orgs"]["prod"]["topics"] = json!([{"name": DEALS, "keep_records": true}]);
+    relay.config["destinations"]["partner"] = region(&partner, "East");
+    relay.reload();
+    relay.wait_for_streams();
+    org.commit(ids.iter().fold(Transaction::new(), |all, id| all.update(id, json!({"Name": "second"}))));
+    let synced = wait_for_events(&partner, 50);
+    assert_eq!(actions(&synced), ["synced"; 50]);
+    assert_eq!(texts(&synced, "/data/fields/Name"), ["second"; 50]);
+    assert!(org.calls(Call::Rows) <= 4, "records are read in batches");
+    assert!(notices(&partner, "loss").is_empty());
+}
 
-        relay.config["orgs"]["prod"]["topics"] = json!([DEALS]);
-        relay.config["destinations"].as_object_mut().unwrap().remove("partner");
-        relay.reload();
-    }
+#[test]
+fn a_partner_gets_a_loss_notice_and_its_records_when_keeping_is_turned_on_again() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    let destinations = json!({"partner": region(&partner, "East"), "screen": {"stdout": {}}});
+    let keeping = config(&org, json!([{"name": DEALS, "keep_records": true}]), destinations);
+    let mut relay = Relay::streaming(keeping.clone());
+    let [stays, leaves, _] = ["East", "East", "West"].map(|region| deal(&org, "before", region));
+    relay.wait_for_delivered("partner", 2);
+
+    relay.config = config(&org, json!([DEALS]), json!({"screen": {"stdout": {}}}));
+    relay.reload();
+    org.advance(Duration::from_secs(5));
+    let changed_at = org.now();
+    org.update(&stays, json!({"Name": "meanwhile"}));
+    org.update(&leaves, json!({"Region__c": "West"}));
+    relay.wait_for_events(5);
+    org.advance(Duration::from_mins(1));
+    relay.config = keeping;
+    relay.restart();
+
+    let synced = &wait_for_events(&partner, 3)[2..];
+    assert_eq!(texts(synced, "/subject"), [stays]);
+    assert_eq!(texts(synced, "/data/fields/Name"), ["meanwhile"]);
+    until("the snapshot is complete", || notices(&partner, "resync.completed").pop());
+    let loss = notices(&partner, "loss").remove(0);
+    let time = |name: &str| loss[name].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    assert!((time("from")..time("to")).contains(&changed_at), "{loss}");
+    until("the snapshot is printed", || relay.notices("resync.completed").pop());
+    assert!(relay.notices("loss").is_empty(), "the others have missed nothing");
 }
 
 #[test]
