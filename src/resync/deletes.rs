@@ -12,9 +12,6 @@ use crate::{
     salesforce::{Refusal, records::Object},
 };
 
-/// The least and the most time that a delete log gets to settle before its end is read again.
-const SETTLING: [Duration; 2] = [Duration::from_secs(2), Duration::from_hours(1)];
-
 impl Pass {
     /// Goes through one stretch of the delete log. `known_to` and `after` are set if it was begun before.
     pub async fn read_deletes(
@@ -101,10 +98,8 @@ impl Pass {
     }
 
     fn late_deletes(&self, from: Time) -> Job {
-        // A third of the overlap, which stands for how long the org's transactions take.
-        let settling = (self.reader.org.settings().overlap / 3).clamp(SETTLING[0], SETTLING[1]);
         Job {
-            created: Time::now() + settling,
+            created: Time::now() + self.settling(),
             entity: self.job.entity.clone(),
             to: self.job.to.clone(),
             until: self.job.until,

@@ -80,6 +80,8 @@ pub enum Cause {
     Repair,
     /// The end of a delete log that had not settled when it was read.
     LateDeletes,
+    /// Monitoring events that may not have reached their storage object when it was read.
+    LateEvents,
 }
 
 impl Cause {
@@ -89,6 +91,11 @@ impl Cause {
             self,
             Self::LostPosition | Self::Overflow | Self::Wildcard | Self::Undecodable | Self::Permission
         )
+    }
+
+    /// Whether its job waits, unseen, until it is due.
+    pub fn is_late(self) -> bool {
+        matches!(self, Self::LateDeletes | Self::LateEvents)
     }
 
     /// Whether a person asked for it, and may be following it by its ID.
@@ -109,7 +116,7 @@ pub struct Job {
     pub id: String,
     pub topic: Topic,
     pub cause: Cause,
-    /// For late deletes, when they are due.
+    /// For late deletes or events, when they are due.
     pub created: Time,
     /// An object, or a monitoring event. A job without one is first split into one for each.
     pub entity: Option<String>,

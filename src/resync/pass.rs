@@ -21,6 +21,8 @@ use crate::{
 const BULK_FROM: u64 = 10_000;
 /// How long a new stream gets to answer. On a quiet topic that takes minutes, and reading starts without it.
 const GRACE: Duration = Duration::from_secs(2);
+/// The least and the most time that a delete log or a storage object gets before its end is read again.
+const SETTLING: [Duration; 2] = [Duration::from_secs(2), Duration::from_hours(1)];
 
 pub struct Pass {
     pub reader: Arc<Reader>,
@@ -52,6 +54,9 @@ impl Pass {
         match self.job.stage.clone() {
             Stage::New if self.job.entity.is_none() => self.split().await,
             Stage::New if !self.job.ids.is_empty() => self.read_ids().await,
+            Stage::New if self.job.cause == Cause::LateEvents => {
+                self.read_stored(self.job.changed_since.unwrap_or_default()).await
+            }
             Stage::New => self.begin().await,
             Stage::Rows { after } => self.read_rows(&after).await,
             Stage::Bulk(place) if place.is_ready => self.read_bulk(place).await,
@@ -65,6 +70,11 @@ impl Pass {
 
     pub fn entity(&self) -> &str {
         self.job.entity.as_deref().unwrap_or_default()
+    }
+
+    /// A third of the overlap, which stands for how long the org's transactions take.
+    pub fn settling(&self) -> Duration {
+        (self.reader.org.settings().overlap / 3).clamp(SETTLING[0], SETTLING[1])
     }
 
     /// Queues `commit` with the job's new stage. Commits are written in order, so it need not be awaited.

@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::{
-    job::{Cause, Job, Stage},
+    job::{Job, Stage},
     pass::Pass,
     reader::Reader,
     request::Cancellation,
@@ -80,7 +80,7 @@ impl Schedule<'_> {
 
         let now = Time::now();
         idle.retain(|job| job.stage != Stage::Abandoned);
-        let later = idle.extract_if(.., |job| job.cause == Cause::LateDeletes && job.created > now);
+        let later = idle.extract_if(.., |job| job.cause.is_late() && job.created > now);
         let next_due = later.map(|job| job.created.since(now)).min().unwrap_or(Duration::from_hours(1));
         let lines = jobs.iter().chain(&idle).map(|job| {
             let line = self.lines.remove(&job.name());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    job::{Job, Stage},
+    job::{Cause, Job, Stage},
     pass::Pass,
 };
 use crate::{
@@ -14,6 +14,8 @@ use crate::{
 
 /// How long Salesforce stores most of these events.
 const STORED_FOR: Duration = Duration::from_hours(24 * 183);
+/// How long an event may take to reach its storage object. Salesforce names no bound.
+const STORED_WITHIN: Duration = Duration::from_hours(24);
 const SLICE: Duration = Duration::from_hours(6);
 const SHORTEST_SLICE: Duration = Duration::from_secs(30);
 
@@ -54,7 +56,8 @@ impl Pass {
     /// Reads slice after slice. One that is read twice does no harm, as the journal drops repeats.
     pub async fn read_stored(&mut self, mut from: Time) -> Result<(), Refusal> {
         let (storage, mut slice) = (self.storage().await?, SLICE);
-        let end = self.reader.org.rest.now() + Duration::from_secs(2);
+        let (now, is_late) = (self.reader.org.rest.now(), self.job.cause.is_late());
+        let end = if is_late { self.job.until } else { now + Duration::from_secs(2) };
         while from < end {
             let (to, read) = (end.min(from + slice), self.job.read);
             match self.read_slice(&storage, from, to).await {
@@ -70,14 +73,34 @@ impl Pass {
             }
         }
         let mut commit = Commit::default();
-        if self.job.read == 0 && self.job.unwatched_since.is_none() {
+        if self.job.read == 0 && self.job.unwatched_since.is_none() && !is_late {
             let reason = format!(
                 "Salesforce has stored no {}. Either none happened, or storage is off",
                 self.entity()
             );
             self.job.announce_loss(&mut commit, &reason);
         }
+        if let Some(next) = self.late_events(end, now.since(end)) {
+            next.save(&mut commit);
+        }
         self.save(commit, Stage::Closing).await
+    }
+
+    /// The next look at the events before `end`, which this one read when they were `age` old.
+    /// The waits grow, so that a day takes four.
+    fn late_events(&self, end: Time, age: Duration) -> Option<Job> {
+        let from = match self.job.cause {
+            Cause::LostPosition => self.job.changed_since?.max(self.job.until - STORED_WITHIN),
+            Cause::LateEvents if age < STORED_WITHIN => self.job.changed_since?,
+            _ => return None,
+        };
+        let wait = (age * 7).min(STORED_WITHIN.saturating_sub(age)).max(self.settling());
+        Some(Job {
+            created: Time::now() + wait,
+            entity: self.job.entity.clone(),
+            until: end,
+            ..Job::new(&self.job.topic, Cause::LateEvents).since(from)
+        })
     }
 
     async fn read_slice(&mut self, storage: &Storage, from: Time, to: Time) -> Result<(), Refusal> {

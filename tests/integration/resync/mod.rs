@@ -11,7 +11,7 @@ mod signals;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sfrelay::simulator::{ALWAYS, Announce, Call, Member, Org, Simulator, Transaction};
+use sfrelay::simulator::{ALWAYS, Announce, Call, Interrupt, Member, Org, Simulator, Transaction};
 
 use crate::support::{
     consumer::{Consumer, action, converge},

@@ -134,6 +134,24 @@ fn monitoring_events_are_backfilled_once_from_their_storage() {
 }
 
 #[test]
+fn a_monitoring_event_that_is_stored_after_the_backfill_still_arrives() {
+    const LOGINS: &str = "/event/LoginEventStream";
+    let org = Simulator::start();
+    let mut relay = streaming(&org, json!([{"name": LOGINS, "on_lost_position": "latest"}]));
+    relay.config["orgs"]["prod"]["resync"] = json!({"overlap": "1s"});
+    outage(&mut relay, &org, || org.publish(LOGINS, json!({"City": "Reno"})));
+    notice(&relay, "resync.completed");
+    // An event of the outage, which only the storage object will show.
+    org.interrupt(None, Interrupt::Stall);
+    org.publish(LOGINS, json!({"City": "Elko", "EventDate": org.now() - HOUR}));
+    relay.wait_for_delivered("screen", 2);
+    let cities: Vec<_> = relay.wait_for_events(2).iter().map(|event| event["data"]["City"].clone()).collect();
+    assert_eq!(cities, ["Reno", "Elko"]);
+    assert_eq!((org.deliveries(LOGINS), relay.notices("resync.started").len()), (0, 1));
+    assert!(relay.notices("loss").is_empty());
+}
+
+#[test]
 fn a_start_from_a_time_reads_what_has_changed_since() {
     let org = Simulator::start();
     let [_old, updated, deleted] = ["Old", "Updated", "Deleted"].map(|name| account(&org, name));
