@@ -40,7 +40,7 @@ impl Intake {
             // They are about to miss changes, so they must not be patched if keeping is turned on again.
             self.journal.stop_keeping(&self.org, &topic.name).await?;
         }
-        let stored = self.journal.get::<Position>(&self.org, &topic.key()).await?;
+        let mut stored = self.journal.get::<Position>(&self.org, &topic.key()).await?;
         let mut versions = Versions::load(&self.journal, &topic).await?;
         let (mut commit, now) = (Commit::default(), session.now());
         if let Some(schema) = &schema {
@@ -54,13 +54,15 @@ impl Intake {
         }
         let is_rejected =
             lessons.failure.as_ref().is_some_and(|failure| failure.policy == Policy::LostPosition);
-        let (position, need) = match stored {
+        stored.iter_mut().for_each(|stored| stored.follow_clock(session.now(), Time::now()));
+        let (mut position, need) = match stored {
             None => (self.begin(&mut commit, &topic, now), None),
             Some(lost) if lost.has_lapsed(now) || (is_rejected && lost.is_placed()) => {
                 self.recover(&mut commit, &topic, &lost, now)
             }
             Some(position) => (position, None),
         };
+        position.follow_clock(session.now(), Time::now());
         self.feed.set_flow(position.resting_flow());
         if need.is_none() {
             commit.put(&self.org, &topic.key(), &position);
@@ -105,11 +107,11 @@ impl Intake {
         lost: &Position,
         now: Time,
     ) -> (Position, Option<Need>) {
-        let choice = self.feed.config().on_lost_position;
-        let position = lost.recovery(choice, self.config.borrow().resync.overlap, now);
+        let config = self.feed.config();
+        let position = lost.recovery(config, self.config.borrow().resync.overlap, now);
         let need = Need::LostPosition { from: lost.time.min(now), to: now };
         // Each `latest` stream that is refused widens the window. One notice should cover them all.
-        if choice == OnLostPosition::Latest && !lost.is_placed() {
+        if config.on_lost_position == OnLostPosition::Latest && !lost.is_placed() {
             return (position, Some(need));
         }
         tracing::warn!(from = %lost.time, to = %now, "{} has lost its position", topic.name);

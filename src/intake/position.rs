@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Flow;
 use crate::{
-    config::{OnLostPosition, TopicStart},
+    config::{self, OnLostPosition, TopicStart},
     event::{ReplayId, Time},
     journal::Document,
     salesforce::Start,
@@ -14,6 +14,8 @@ use crate::{
 
 /// How long Salesforce keeps events.
 const RETENTION: Duration = Duration::from_hours(72);
+/// How far two readings of Salesforce's clock can disagree, since it gives whole seconds.
+const CLOCK_ERROR_MILLIS: i64 = 2000;
 
 /// Stored in the org's scope under the topic's key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub struct Position {
     floor: Time,
     /// The backlog is dropped until an event reaches this time.
     skip_before: Option<Time>,
+    /// How far the clock of `time` and `floor` is ahead of the relay's, in milliseconds.
+    #[serde(default)]
+    clock_lead: Option<i64>,
 }
 
 impl Document for Position {
@@ -51,6 +56,7 @@ impl Position {
             time,
             floor,
             skip_before,
+            ..Self::latest(now)
         };
         match start {
             TopicStart::Latest | TopicStart::Snapshot => Self::latest(now),
@@ -63,20 +69,42 @@ impl Position {
     }
 
     fn latest(now: Time) -> Self {
-        Self { resume: Resume::Latest, time: now, floor: whole_second(now), skip_before: None }
+        Self {
+            resume: Resume::Latest,
+            time: now,
+            floor: whole_second(now),
+            skip_before: None,
+            clock_lead: None,
+        }
+    }
+
+    /// If Salesforce's clock has gone back, so do the times that decide which events are new.
+    /// The relay's clock going ahead looks the same, and only widens a recovery.
+    pub fn follow_clock(&mut self, theirs: Time, ours: Time) {
+        let lead = theirs.millis() - ours.millis();
+        let fall = *self.clock_lead.get_or_insert(lead) - lead;
+        if fall.abs() > CLOCK_ERROR_MILLIS {
+            let back = Duration::from_millis(fall.max(0).unsigned_abs());
+            (self.time, self.floor) = (self.time - back, whole_second(self.floor - back));
+            self.clock_lead = Some(lead);
+        }
     }
 
     /// Where to begin again now that this position is lost.
-    pub fn recovery(&self, choice: OnLostPosition, overlap: Duration, now: Time) -> Self {
+    pub fn recovery(&self, topic: &config::Topic, overlap: Duration, now: Time) -> Self {
+        // Salesforce discards in order, so what outlives a replay ID is newer, whatever its stamp. A change
+        // stays under the floor even so: the resync covers it, and an old one would undo newer ones.
+        let is_floor_past = self.is_placed() && !topic.is_change();
         // A floor in the future shows that Salesforce's clock was set back, and would drop new events.
-        let floor = if self.floor > now { Time::default() } else { self.floor };
-        match choice {
+        let floor = if is_floor_past || self.floor > now { Time::default() } else { self.floor };
+        match topic.on_lost_position {
             OnLostPosition::Latest => Self::latest(now),
             OnLostPosition::Earliest => Self {
                 resume: Resume::Earliest { chosen: now },
                 time: self.time.min(now),
                 floor,
                 skip_before: Some(floor.max(self.time.min(now) - overlap)),
+                ..self.clone()
             },
         }
     }
@@ -207,14 +235,21 @@ mod tests {
     fn recovery_drops_only_the_backlog_before_the_window() {
         let overlap = Duration::from_secs(900);
         let wanted = |lost: &Position, times: &[u64]| -> Vec<bool> {
-            let mut tracker = Tracker::new(lost.recovery(OnLostPosition::Earliest, overlap, at(9000)));
+            let topic = config::Topic::named("/data/AccountChangeEvent");
+            let mut tracker = Tracker::new(lost.recovery(&topic, overlap, at(9000)));
             times.iter().map(|&time| tracker.event(&id(1), Some(at(time)), at(9000))).collect()
         };
         let first = Position::first(TopicStart::Latest, at(1000) + Duration::from_millis(600));
         assert_eq!(wanted(&first, &[999, 1000, 5]), [false, true, true]);
-        assert_eq!(wanted(&Position { time: at(5000), ..first }, &[4099, 4100]), [false, true]);
+        assert_eq!(wanted(&Position { time: at(5000), ..first.clone() }, &[4099, 4100]), [false, true]);
         let before_the_clock_went_back = Position::first(TopicStart::Latest, at(9020));
         assert_eq!(wanted(&before_the_clock_went_back, &[8099, 8990]), [false, true]);
+
+        let mut set_back = first;
+        for (theirs, ours) in [(1000, 0), (1009, 10), (1120, 100), (8970, 8000)] {
+            set_back.follow_clock(at(theirs), at(ours));
+        }
+        assert_eq!(wanted(&set_back, &[949, 950]), [false, true]);
     }
 
     #[test]

@@ -68,6 +68,7 @@ impl Stream<'_> {
     ) {
         while let Some(first) = arrivals.recv().await {
             let (mut commit, mut shares, mut received, mut flow) = (Commit::default(), Vec::new(), 0, None);
+            self.tracker.position.follow_clock(self.intake.pubsub.session().now(), Time::now());
             let mut next = Some(first);
             while let Some(arrival) = next {
                 match arrival {

@@ -49,6 +49,44 @@ fn an_org_whose_clock_was_set_back_has_its_new_events_taken_after_a_lost_positio
 }
 
 #[test]
+fn an_event_from_while_the_orgs_clock_was_behind_the_first_start_is_recovered() {
+    let org = Simulator::start();
+    let mut relay = Relay::streaming(config(&org, json!([ORDERS]), screen()));
+    relay.kill();
+    org.rewind(Duration::from_mins(5));
+    org.reset_replay_ids();
+    let early = org.publish(ORDERS, json!({}));
+    org.advance(Duration::from_mins(10));
+    org.publish(ORDERS, json!({}));
+    relay.restart();
+    assert_eq!(relay.wait_for_events(1)[0]["id"], early);
+}
+
+#[test]
+fn a_clock_that_was_set_back_moves_the_window_of_a_stream_that_never_gave_a_position() {
+    const HOUR: Duration = Duration::from_hours(1);
+    let (org, machine) = (Simulator::start(), Machine::new());
+    org.publish(ORDERS, json!({"CreatedDate": org.now() - 2 * HOUR}));
+    org.configure(|settings| settings.silent = true);
+    let mut relay = Relay::new(config(&org, json!([ORDERS]), screen()));
+    relay.env = machine.env();
+    relay.restart();
+    relay.wait_for_topic(ORDERS, |line| line["state"] == "streaming");
+    relay.kill();
+
+    org.rewind(HOUR);
+    let (early, published) = (org.publish(ORDERS, json!({})), org.now());
+    org.advance(2 * HOUR);
+    machine.set_clock(2 * 3600);
+    org.publish(ORDERS, json!({}));
+    org.configure(|settings| settings.silent = false);
+    relay.restart();
+    assert_eq!(relay.wait_for_events(1)[0]["id"], early);
+    let notice = until("the loss is announced", || relay.notices("loss").pop());
+    assert!(notice["data"]["from"].as_str().unwrap().parse::<Timestamp>().unwrap() <= published, "{notice}");
+}
+
+#[test]
 fn a_stop_does_not_wait_for_an_output_that_nobody_reads() {
     let org = Simulator::start();
     let mut relay = Relay::new(config(&org, json!([ORDERS]), screen()));

@@ -69,8 +69,6 @@ impl World {
             relay
         });
         let replicas = replicas.collect();
-        // Events that are stamped before a topic's first start are dropped on purpose, so no clock may go back that far.
-        org.advance(Duration::from_mins(10));
         Self {
             replicas,
             traffic: Arc::new(Mutex::new(Traffic::new(&org, history.clone(), dice.random()))),
