@@ -11,6 +11,7 @@ mod pump;
 mod schemas;
 mod stream;
 mod versions;
+mod waits;
 
 use std::{sync::Arc, time::Duration};
 

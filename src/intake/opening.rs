@@ -34,8 +34,9 @@ impl Intake {
         let name = spelling(&config.name, &info, schema.as_deref());
         let topic = Topic::new(&self.org, &session.token().await?.org_id, &name);
 
+        let _pass = self.pass().await;
         // An earlier stream may have left commits in the queue.
-        let _hold = self.feed.hold().await?;
+        self.journal.commit(Commit::default()).await?;
         if !config.keep_records {
             // They are about to miss changes, so they must not be patched if keeping is turned on again.
             self.journal.stop_keeping(&self.org, &topic.name).await?;

@@ -1,12 +1,9 @@
 //! Turns one stream's responses into commits.
 
-use std::{pin::pin, time::Duration};
+use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
-use tokio::{
-    sync::mpsc,
-    time::{Instant, timeout},
-};
+use tokio::{sync::mpsc, time::Instant};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
@@ -32,7 +29,6 @@ const COMMIT_EVENTS: usize = 100;
 const FRESH: Duration = Duration::from_mins(1);
 /// How often an outdated schema makes us ask whether it has become the current one again.
 const SCHEMA_RECHECK: Duration = Duration::from_secs(10);
-const SLOW_JOURNAL: Duration = Duration::from_secs(10);
 
 /// Work that the journal has queued, and what holds once it is durable.
 pub struct Queued {
@@ -202,39 +198,12 @@ impl Stream<'_> {
     }
 
     async fn submit(&mut self, mut commit: Commit) -> BoxFuture<'static, Result<Committed>> {
-        let Intake { journal, feed, part, .. } = self.intake;
         if let Some(need) = self.need.take() {
             resync::require(&mut commit, &self.topic, need);
-            part.update(|facts| facts.lost_positions += 1);
+            self.intake.part.update(|facts| facts.lost_positions += 1);
         }
         commit.put(&self.topic.org, &self.topic.key(), &self.tracker.position);
-        let _pass = feed.pass().await;
-        let (mut submitting, began) = (pin!(journal.submit(commit)), Instant::now());
-        loop {
-            if let Ok(committed) = timeout(Duration::from_millis(250), &mut submitting).await {
-                return committed.boxed();
-            } else if journal.is_full() {
-                part.trouble(State::Blocked, journal_full());
-            } else if began.elapsed() > SLOW_JOURNAL {
-                part.trouble(State::Retrying, journal_slow());
-            }
-        }
+        let _pass = self.intake.pass().await;
+        self.intake.submit(commit).await
     }
-}
-
-fn journal_full() -> Fault {
-    Fault::new(
-        "intake.journal_full",
-        "The journal is full, so no more events are taken",
-        "Salesforce keeps them for 72 hours. Raise journal.max_size, or mend, shed or forget the destination \
-         that the journal's status names.",
-    )
-}
-
-fn journal_slow() -> Fault {
-    Fault::new(
-        "intake.journal_slow",
-        "The journal is not keeping up, so no more events are taken",
-        "Salesforce keeps them for 72 hours. Check the journal's disk or database.",
-    )
 }

@@ -135,6 +135,26 @@ fn a_record_that_never_rests_is_read_while_intake_is_held() {
 }
 
 #[test]
+fn a_topic_says_so_while_a_slow_read_holds_its_intake() {
+    let org = Simulator::start();
+    let id = account(&org, "Restless");
+    let relay = streaming(&org, json!([ACCOUNTS]));
+    let [first, second, held] = [(); 3].map(|()| stall(&org, Call::Query, 0));
+    org.commit(Transaction::new().update(&id, json!({"Fax": "1"})).announce(Announce::Gap));
+    for (overtaken, events) in [(first, 2), (second, 3)] {
+        overtaken();
+        org.update(&id, json!({"Phone": events.to_string()}));
+        relay.wait_for_events(events);
+    }
+    held();
+    let line = relay.wait_for_topic(ACCOUNTS, |line| line["state"] != "streaming");
+    assert_eq!((&line["state"], &line["problem"]["code"]), (&json!("retrying"), &json!("intake.held")));
+    drop(held);
+    relay.wait_for_topic(ACCOUNTS, |line| line["state"] == "streaming" && line["problem"].is_null());
+    converge(&relay, &org, "Account");
+}
+
+#[test]
 fn a_change_that_a_new_stream_misses_is_caught_by_the_last_pass() {
     let org = small_org(3);
     org.configure(|settings| settings.silent = true);
