@@ -16,6 +16,8 @@ use crate::{
 const RETENTION: Duration = Duration::from_hours(72);
 /// How far two readings of Salesforce's clock can disagree, since it gives whole seconds.
 const CLOCK_ERROR_MILLIS: i64 = 2000;
+/// Enough for one transaction that overflows on many objects.
+const REMEMBERED_CAUSES: usize = 16;
 
 /// Stored in the org's scope under the topic's key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +32,9 @@ pub struct Position {
     /// How far the clock of `time` and `floor` is ahead of the relay's, in milliseconds.
     #[serde(default)]
     clock_lead: Option<i64>,
+    /// Hashes of the last events that caused a resync. The journal cannot drop their repeats, as it holds none.
+    #[serde(default)]
+    causes: Vec<u64>,
 }
 
 impl Document for Position {
@@ -75,6 +80,7 @@ impl Position {
             floor: whole_second(now),
             skip_before: None,
             clock_lead: None,
+            causes: Vec::new(),
         }
     }
 
@@ -107,6 +113,16 @@ impl Position {
                 ..self.clone()
             },
         }
+    }
+
+    /// Notes an event that causes a resync, and returns whether it is new.
+    pub fn note_cause(&mut self, hash: u64) -> bool {
+        let is_new = !self.causes.contains(&hash);
+        if is_new {
+            self.causes.insert(0, hash);
+            self.causes.truncate(REMEMBERED_CAUSES);
+        }
+        is_new
     }
 
     pub fn is_placed(&self) -> bool {

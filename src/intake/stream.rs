@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
 use tokio::{sync::mpsc, time::Instant};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{
     Flow, Intake,
@@ -122,7 +122,11 @@ impl Stream<'_> {
                 self.decoder.decode(&schema, &event, &replay_id).map_err(|e| e.to_string())
             });
             newest = decoded.as_ref().ok().map(Decoded::time);
-            if self.tracker.event(&replay_id, newest, now) {
+            let causes_resync = matches!(decoded, Ok(Decoded::Unnamed { .. }) | Err(_))
+                && self.intake.feed.config().is_change();
+            if self.tracker.event(&replay_id, newest, now)
+                && (!causes_resync || self.tracker.position.note_cause(identity(&event, &replay_id)))
+            {
                 match decoded {
                     Ok(decoded) => self.add(commit, decoded),
                     Err(reason) => self.add_undecodable(commit, event, &replay_id, reason),
@@ -206,4 +210,10 @@ impl Stream<'_> {
         let _pass = self.intake.pass().await;
         self.intake.submit(commit).await
     }
+}
+
+/// The same on every delivery of an event. Siblings can share an ID, and a change can lack one.
+fn identity(event: &ProducerEvent, replay_id: &ReplayId) -> u64 {
+    let id = if event.id.is_empty() { &replay_id.0[..] } else { event.id.as_bytes() };
+    xxh3_64_with_seed(&event.payload, xxh3_64(id))
 }

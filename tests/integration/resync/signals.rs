@@ -76,6 +76,32 @@ fn events_that_name_no_record_are_covered_by_a_resync() {
 }
 
 #[test]
+fn the_last_event_before_a_reconnect_causes_one_resync_and_the_next_another() {
+    for (announce, cause) in [(Announce::Overflow, "overflow"), (Announce::Corrupt, "undecodable")] {
+        let org = Simulator::start();
+        let id = account(&org, "Birch");
+        let mut relay = streaming(&org, json!([ACCOUNTS]));
+        // No keepalive may move the position past the event.
+        org.configure(|settings| settings.keepalive = HOUR);
+        let change = |phone| Transaction::new().update(&id, json!({"Phone": phone})).announce(announce);
+        let causes = |relay: &Relay, count| {
+            let notices = || Some(relay.notices("resync.completed")).filter(|all| all.len() >= count);
+            Vec::from_iter(until(cause, notices).iter().map(|notice| notice["data"]["cause"].clone()))
+        };
+        org.commit(change("1"));
+        causes(&relay, 1);
+        relay.stop();
+        relay.restart();
+        relay.wait_for_topic(ACCOUNTS, |line| line["received"] == 1);
+
+        // It has its turn after any resync that the repeat has caused.
+        relay.ask(&["resync", "prod", ACCOUNTS, "--all"]);
+        org.commit(change("2"));
+        assert_eq!(causes(&relay, 3), [cause, "request", cause]);
+    }
+}
+
+#[test]
 fn a_run_of_undecodable_changes_is_not_a_run_of_queries() {
     let org = Simulator::start();
     let mut relay = streaming(&org, json!([ACCOUNTS]));
