@@ -27,9 +27,11 @@ use self::{plan::Round, traffic::Traffic, world::World};
 pub struct Setup {
     pub postgres: bool,
     pub kafka: bool,
+    /// The journal keeps settled events for a second, so that the faults strike while it trims.
+    pub trims: bool,
 }
 
-const ALONE: Setup = Setup { postgres: false, kafka: false };
+const ALONE: Setup = Setup { postgres: false, kafka: false, trims: false };
 
 #[test]
 fn the_promises_hold_under_faults() {
@@ -41,10 +43,16 @@ fn the_promises_hold_under_another_plan() {
     run(ALONE, 2);
 }
 
+#[test]
+fn the_promises_hold_while_the_journal_trims() {
+    run(Setup { trims: true, ..ALONE }, 5);
+}
+
 /// Unless the environment says otherwise, each kind of fault strikes once.
-pub fn run(setup: Setup, seed: u64) {
+pub fn run(mut setup: Setup, seed: u64) {
     let setting = |name| env::var(name).ok().map(|text| text.parse::<usize>().expect(name));
     let seed = setting("SFRELAY_FAULTS_SEED").map_or(seed, |seed| seed as u64);
+    setup.trims = setting("SFRELAY_FAULTS_TRIM").map_or(setup.trims, |trims| trims > 0);
     let mut dice = StdRng::seed_from_u64(seed);
     let rounds = plan::draw(setup, setting("SFRELAY_FAULTS"), &mut dice);
     let planned: usize = rounds.iter().map(|round| round.faults.len()).sum();
@@ -55,12 +63,15 @@ pub fn run(setup: Setup, seed: u64) {
     println!("SFRELAY_FAULTS_SEED={seed} SFRELAY_FAULTS={planned} SFRELAY_FAULTS_EVENTS={events} {setup:?}");
 
     let (began, mut world, mut faults) = (Instant::now(), World::start(setup, events, dice), Vec::new());
+    if setup.trims {
+        world.wait_for_trim();
+    }
     for round in rounds.iter().take_while(|_| began.elapsed() < limit) {
         println!("{:7.1?}, after {} faults: {round:?}", began.elapsed(), faults.len());
         play(&mut world, round, events.div_ceil(planned));
         faults.extend_from_slice(&round.faults);
     }
-    finish(&mut world);
+    finish(&mut world, setup);
 
     let (history, mut kinds) = (world.history.lock(), BTreeMap::<_, usize>::new());
     faults.iter().for_each(|fault| *kinds.entry(fault).or_default() += 1);
@@ -107,14 +118,19 @@ fn settle(world: &mut World) {
     world.wait_for_one_stream_each();
 }
 
-fn finish(world: &mut World) {
+fn finish(world: &mut World, setup: Setup) {
     settle(world);
+    let journal = &world.wait_for_rest()["journal"];
+    println!("The journal holds {} of its {} events", journal["events"], journal["head"]);
     let poisoned = world.receivers.poisoned.lock().len();
     for destination in world.wait_for_rest()["destinations"].as_array().unwrap() {
         let expected = if destination["name"] == "redrock" { poisoned } else { 0 };
         assert_eq!(destination["dead_letters"], expected, "{destination}");
     }
     world.operate();
+    if setup.trims {
+        world.wait_for_trim();
+    }
     let trucks = world.org.records(traffic::TRUCK);
     assert_eq!(world.history.lock().verdict(&trucks), Ok(()));
     for relay in &mut world.replicas {

@@ -49,10 +49,14 @@ pub struct Round {
     pub settles: bool,
 }
 
-/// Every kind of fault strikes once before any strikes twice. Without a count, that is the whole plan.
+/// Every kind of fault strikes once, and kills more often if the journal trims, before the weights apply.
+/// Without a count, that is the whole plan.
 pub fn draw(setup: Setup, count: Option<usize>, dice: &mut StdRng) -> Vec<Round> {
     let weights = weights(setup);
     let mut faults: Vec<_> = weights.iter().map(|&(fault, _)| fault).collect();
+    if setup.trims {
+        faults.extend([Fault::Kill; 3]);
+    }
     faults.shuffle(dice);
     let count = count.unwrap_or(faults.len());
     while faults.len() < count {
@@ -80,7 +84,9 @@ pub fn draw(setup: Setup, count: Option<usize>, dice: &mut StdRng) -> Vec<Round>
 fn weights(setup: Setup) -> Vec<(Fault, usize)> {
     use Fault::*;
     let mut weights = vec![(Terminate, 2), (Freeze, 3), (Reload, 5), (BadReload, 1), (CutConnections, 5)];
-    weights.extend([(ClockAhead, 2), (ClockBehind, 2), (OrgClockJump, 3), (LostPosition, 1)]);
+    // The journal's time never goes back, so what it takes after a clock was ahead would be too young to trim.
+    weights.extend((!setup.trims).then_some((ClockAhead, 2)));
+    weights.extend([(ClockBehind, 2), (OrgClockJump, 3), (LostPosition, 1)]);
     weights.extend([(DroppedStreams, 5), (StalledStreams, 2), (OrgOutage, 3), (RevokedTokens, 3)]);
     weights.extend([(SpentAllocation, 2), (PartnerOutage, 3), (PartnerHang, 2), (BusOutage, 2)]);
     weights.extend([(LostReplies, 3), (StalledOutput, 2)]);

@@ -99,6 +99,15 @@ impl World {
         })
     }
 
+    /// Waits until the journal has trimmed all that it has taken, which any cursor that is stuck prevents.
+    pub fn wait_for_trim(&mut self) {
+        until("the journal is trimmed", || {
+            self.aim_at_leader();
+            let journal = &self.relay().status()["journal"];
+            (journal["head"].as_u64() > Some(0) && journal["events"] == 0).then_some(())
+        });
+    }
+
     /// Pausing, replaying and adding a destination spend no deliveries.
     pub fn operate(&mut self) {
         let deliveries = |world: &Self| [SHIPMENTS, ORDERS, TRUCKS].map(|topic| world.org.deliveries(topic));

@@ -60,6 +60,10 @@ impl World {
         }
         // Room for every dedupe key but not for every event, so that a long run trims.
         settings["journal"]["max_size"] = json!(format!("{}MiB", 32 + events / 30_000));
+        if setup.trims {
+            // By age, since a journal that is short of room may shed a backlog or hold up all destinations.
+            settings["journal"]["retention"] = json!("1s");
+        }
         let replicas = (0..=usize::from(setup.postgres)).map(|_| {
             let mut relay = Relay::new(settings.clone());
             relay.env = machine.env();
