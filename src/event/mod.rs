@@ -38,7 +38,7 @@ pub struct Event {
     pub replay_id: Option<ReplayId>,
     /// A JSON object, rendered once. Empty for a tombstone.
     pub data: Bytes,
-    /// The one destination that it is meant for, when it is not for all.
+    /// Whom it is meant for, when it is not for all: one destination, or a group that shares know by name.
     pub audience: Option<String>,
     /// Set by the journal.
     pub sequence: Sequence,
