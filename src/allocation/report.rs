@@ -11,7 +11,7 @@ use super::{
     meter::{DAY, HOUR},
 };
 use crate::{
-    event::{Fault, Time, backoff},
+    event::{Backoff, Fault, Time},
     health::{AllocationFacts, Health, State},
 };
 
@@ -37,7 +37,7 @@ impl Allocation {
                 return std::future::pending().await;
             }
         };
-        let (mut max_age, mut retries) = (READ_EVERY, backoff(READ_SOONEST, READ_EVERY));
+        let (mut max_age, mut retries) = (READ_EVERY, Backoff::new(READ_SOONEST, READ_EVERY));
         let mut others = Others::default();
         let mut last_read = None;
         loop {
@@ -46,9 +46,9 @@ impl Allocation {
             if last_read.replace(reading.at) != Some(reading.at) {
                 others.note(&reading);
                 max_age = match reading.failure {
-                    Some(_) => retries.next().unwrap_or(READ_EVERY),
+                    Some(_) => retries.next_wait(),
                     None => {
-                        retries = backoff(READ_SOONEST, READ_EVERY);
+                        retries.reset();
                         READ_EVERY
                     }
                 };

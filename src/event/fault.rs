@@ -2,7 +2,7 @@
 
 use std::{error::Error, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ pub fn causes(error: &(dyn Error + 'static)) -> String {
 }
 
 /// Endless waits between retries, with jitter, doubling from `first` up to about `longest`.
-pub fn backoff(first: Duration, longest: Duration) -> impl Iterator<Item = Duration> + Send + Sync + use<> {
+pub fn backoff(first: Duration, longest: Duration) -> ExponentialBackoff {
     // Jitter adds up to as much again.
     ExponentialBuilder::new()
         .with_min_delay(first)
@@ -42,4 +42,42 @@ pub fn backoff(first: Duration, longest: Duration) -> impl Iterator<Item = Durat
         .with_jitter()
         .without_max_times()
         .build()
+}
+
+/// The waits of a [`backoff`], for a loop that begins them afresh once it has succeeded.
+pub struct Backoff {
+    first: Duration,
+    longest: Duration,
+    waits: ExponentialBackoff,
+}
+
+impl Backoff {
+    pub fn new(first: Duration, longest: Duration) -> Self {
+        Self { first, longest, waits: backoff(first, longest) }
+    }
+
+    pub fn next_wait(&mut self) -> Duration {
+        self.waits.next().expect("a backoff is endless")
+    }
+
+    pub fn reset(&mut self) {
+        self.waits = backoff(self.first, self.longest);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_grow_to_their_limit_and_a_reset_begins_them_afresh() {
+        let second = Duration::from_secs(1);
+        let mut waits = Backoff::new(second, 64 * second);
+        for _ in 0..2 {
+            for least in [1, 2, 4, 8, 16, 32, 32, 32] {
+                assert!((least * second..=2 * least * second).contains(&waits.next_wait()));
+            }
+            waits.reset();
+        }
+    }
 }

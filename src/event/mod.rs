@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use answer::Answer;
 pub use change::{Action, Change, Outline, Transaction, full_record_id};
-pub use fault::{Fault, Result, backoff, causes};
+pub use fault::{Backoff, Fault, Result, backoff, causes};
 pub use field::{Field, FieldType};
 pub use members::Members;
 pub use notice::Notice;

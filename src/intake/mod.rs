@@ -36,7 +36,7 @@ use self::{
 use crate::{
     allocation::Allocation,
     config,
-    event::{Fault, Result, backoff, topic_key},
+    event::{Backoff, Fault, Result, topic_key},
     health::{Health, Part, State, TopicFacts},
     journal::Journal,
     salesforce::{Policy, PubSub, Refusal},
@@ -103,8 +103,7 @@ impl Intake {
     }
 
     async fn keep_streaming(&self, stop: &CancellationToken) {
-        let fresh_waits = || backoff(Duration::from_millis(100), Duration::from_mins(5));
-        let mut waits = fresh_waits();
+        let mut waits = Backoff::new(Duration::from_millis(100), Duration::from_mins(5));
         let mut lessons = Lessons { window: FULL_WINDOW, failure: None };
         while let Some(opened) = stop.run_until_cancelled(self.open(&lessons)).await {
             let (began, before) = (Instant::now(), self.stored.lock().clone());
@@ -115,7 +114,7 @@ impl Intake {
             let after = self.stored.lock().clone();
             self.feed.set_flow(after.as_ref().map_or(Flow::Unplaced, Position::resting_flow));
             if after != before || began.elapsed() >= HEALTHY_AFTER {
-                waits = fresh_waits();
+                waits.reset();
             } else {
                 ended = ended.and(Err(ended_at_once()));
             }
@@ -131,7 +130,7 @@ impl Intake {
                 lessons.window = FULL_WINDOW;
             }
             lessons.failure = ended.err();
-            let wait = policy.wait(waits.next().unwrap_or_default());
+            let wait = policy.wait(waits.next_wait());
             stop.run_until_cancelled(self.pubsub.session().pause(wait)).await;
         }
     }

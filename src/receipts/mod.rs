@@ -12,7 +12,7 @@ pub use event::publisher;
 use crate::{
     allocation::{Allocation, Spent},
     config::Config,
-    event::{Fault, Result, Time, backoff},
+    event::{Backoff, Fault, Result, Time},
     health::{ComponentFacts, Health, State},
     journal::{Commit, Journal, Receipts},
     salesforce::{MAX_PUBLISH_EVENTS, Policy, PubSub, Publisher, Refusal},
@@ -49,9 +49,7 @@ impl Route {
     pub fn all(config: &Config, org: &str) -> Vec<Self> {
         let routes = config.destinations.iter().filter_map(|(name, destination)| {
             let topic = destination.receipts.as_ref()?.topic.clone();
-            let share = &destination.share;
-            let is_fed = share.takes_org(org)
-                && config.orgs[org].topics.iter().any(|topic| share.takes_topic(&topic.name));
+            let is_fed = config.topics_of(&destination.share).any(|(source, _)| source == org);
             is_fed.then(|| Self { destination: name.clone(), topic, keep_for: config.journal.retention })
         });
         routes.collect()
@@ -73,8 +71,7 @@ impl Outbox {
     pub async fn run(self, route: Route, health: Health, stop: CancellationToken) {
         let name = format!("receipts from {} to {}", route.destination, self.org);
         let part = health.components.add(State::Ok, ComponentFacts { name });
-        let fresh_waits = || backoff(GATHER, Duration::from_mins(5));
-        let (mut waits, mut publisher) = (fresh_waits(), None);
+        let (mut waits, mut publisher) = (Backoff::new(GATHER, Duration::from_mins(5)), None);
         let mut queued = self.journal.changes::<Receipts>();
         while !stop.is_cancelled() {
             queued.mark_unchanged();
@@ -85,7 +82,7 @@ impl Outbox {
             let rest = async {
                 match outcome {
                     Ok(published) => {
-                        waits = fresh_waits();
+                        waits.reset();
                         part.set(State::Ok);
                         if published < PAGE_DOCUMENTS {
                             queued.changed().await.ok();
@@ -98,7 +95,7 @@ impl Outbox {
                             if policy == Policy::Wait { State::Waiting } else { policy.state() },
                             fault,
                         );
-                        self.pubsub.session().pause(policy.wait(waits.next().unwrap_or_default())).await;
+                        self.pubsub.session().pause(policy.wait(waits.next_wait())).await;
                     }
                 }
             };

@@ -6,7 +6,7 @@
 mod custody;
 mod election;
 mod housekeeping;
-pub mod org;
+mod org;
 mod reload;
 mod term;
 
@@ -26,7 +26,7 @@ use self::{election::Candidate, term::Term};
 use crate::{
     admin::{self, Admin, Replicas, Role},
     config::{Config, Problems},
-    event::{Fault, Result, backoff},
+    event::{Backoff, Fault, Result},
     health::{Health, JournalFacts, State},
     journal::{Journal, store::postgres::Election},
     share, telemetry,
@@ -107,8 +107,7 @@ impl Relay {
         let part = health.journal.add(State::Connecting, facts);
         let candidate =
             Candidate { config: config.subscribe(), address, role, part: part.clone(), ready: ready.clone() };
-        let fresh_waits = || backoff(Duration::from_millis(250), Duration::from_secs(10));
-        let mut waits = fresh_waits();
+        let mut waits = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
         loop {
             let Some(store) = stop.run_until_cancelled(candidate.store()).await else { return Ok(()) };
             let began = tokio::time::Instant::now();
@@ -137,10 +136,9 @@ impl Relay {
                 Err(fault) => return Err(fault),
             }
             if began.elapsed() >= STEADY_TERM {
-                waits = fresh_waits();
+                waits.reset();
             }
-            if stop.run_until_cancelled(tokio::time::sleep(waits.next().unwrap_or_default())).await.is_none()
-            {
+            if stop.run_until_cancelled(tokio::time::sleep(waits.next_wait())).await.is_none() {
                 return Ok(());
             }
         }
