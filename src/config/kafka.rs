@@ -163,7 +163,8 @@ fn parse_brokers(text: &str) -> Result<Vec<String>, String> {
             None => Ok(format!("{broker}:9092")),
         }
     });
-    brokers.collect()
+    let brokers = brokers.collect::<Result<Vec<_>, _>>()?;
+    if brokers.is_empty() { Err("names no broker".to_owned()) } else { Ok(brokers) }
 }
 
 fn parse_template(text: &str) -> Result<String, String> {

@@ -33,6 +33,7 @@ pub use schema::json_schema;
 pub use secret::{Secret, SecretUrl};
 pub use service::{Admin, AdminAccess, Journal, LogFormat, Telemetry};
 pub use share::{Fields, Share, TopicShare};
+pub use values::parse_topic_name;
 pub use webhook::{OAuth, RateLimit, Webhook};
 
 use reader::{Document, Table};

@@ -22,6 +22,8 @@ pub struct Problems {
     lines: BTreeMap<String, u64>,
     /// Settings whose values are stand-ins.
     unreadable: BTreeSet<String>,
+    /// Values that stand for a list of one, by their path as its item.
+    lone_items: BTreeSet<String>,
 }
 
 impl Problems {
@@ -30,7 +32,7 @@ impl Problems {
         let path = path.into();
         if self.is_readable(&path) {
             let line = ancestry(&path).find_map(|path| self.lines.get(path)).copied();
-            self.found.push(Problem { path, line, message: message.into() });
+            self.found.push(Problem { path: self.as_written(&path), line, message: message.into() });
         }
     }
 
@@ -49,6 +51,17 @@ impl Problems {
 
     pub(super) fn locate(&mut self, path: &str, line: u64) {
         self.lines.insert(path.to_owned(), line);
+    }
+
+    pub(super) fn note_lone_item(&mut self, path: &str) {
+        self.lone_items.insert(path.to_owned());
+    }
+
+    /// Without the `[0]` of a list that the file does not have.
+    fn as_written(&self, path: &str) -> String {
+        let lone_items = ancestry(path).filter(|item| self.lone_items.contains(*item));
+        lone_items
+            .fold(path.to_owned(), |path, item| [item.trim_end_matches("[0]"), &path[item.len()..]].concat())
     }
 
     pub(super) fn retain(&mut self, keep: impl FnMut(&Problem) -> bool) {

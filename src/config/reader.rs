@@ -94,7 +94,10 @@ impl<'a> Setting<'a> {
             Some(Value::List(items)) => {
                 items.iter().enumerate().map(|(index, item)| self.part(place(index), Some(item))).collect()
             }
-            value => vec![Self { document: self.document, path: place(0), value }],
+            value => {
+                self.document.problems.borrow_mut().note_lone_item(&place(0));
+                vec![Self { document: self.document, path: place(0), value }]
+            }
         };
         items.into_iter().filter(|item| item.required().is_set()).collect()
     }

@@ -157,15 +157,15 @@ journal: {path: d, postgres: '${PG}', max_size: 10}",
             line 18: destinations.a: needs `kafka`, `eventbridge`, `webhook` or `stdout`
             line 18: destinations.a.webhok: unknown key. Did you mean `webhook`?
             line 19: destinations.b.orgs: is missing. With several orgs, name those that it takes, or put {org} in its topic
-            line 21: destinations.b.kafka.brokers[0]: must be host:port. TLS and logins are set under `properties`
+            line 21: destinations.b.kafka.brokers: must be host:port. TLS and logins are set under `properties`
             line 22: destinations.b.kafka.topic: a Kafka topic has up to 249 letters, digits, `.`, `_` and `-`, with {name} and {org} filled in
             line 23: destinations.b.kafka.properties.acks: could lose events that were counted as delivered. Remove it
             line 23: destinations.b.kafka.properties.linger: librdkafka refuses it: No such configuration property: "linger"
             line 23: destinations.b.kafka.properties.compression.type: librdkafka refuses it: Invalid value for configuration property "compression.codec"
             line 24: destinations.b.filter: has no value. Give it one, or remove it to set no limit
-            line 25: destinations.b.fields.exclude[0]: `A, B` is not a field's API name, such as Margin__c. List several as [A, B]
+            line 25: destinations.b.fields.exclude: `A, B` is not a field's API name, such as Margin__c. List several as [A, B]
             line 27: destinations.c.webhook.url: must start with https://
-            line 27: destinations.c.webhook.secret[0]: must be whsec_ and the Base64 of 24 or more bytes. Make one with: echo whsec_$(openssl rand -base64 32)
+            line 27: destinations.c.webhook.secret: must be whsec_ and the Base64 of 24 or more bytes. Make one with: echo whsec_$(openssl rand -base64 32)
             line 27: destinations.c.webhook.timeout: `15` is not a duration with a unit, such as 30s, 15m or 14d
             line 27: destinations.c.webhook.rate_limit: `fast` is not a rate such as 50/s or 600/m
             line 27: destinations.c.webhook.headers.Webhook-Id: is a header that the relay sets itself. Remove it
@@ -210,6 +210,27 @@ destinations:
     check(
         &format!("{ORG}admin: {{listen: ':8080'}}"),
         expect!["line 7: admin.listen: is beyond loopback, so `admin` needs `token` or `tokens`"],
+    );
+}
+
+#[test]
+fn a_place_has_an_index_only_where_the_file_has_a_list() {
+    let destinations = "destinations:
+      one: {webhook: {url: a.example, secret: short}, topics: {name: Order__e, fields: {exclude: a b}}, orgs: prd}
+      two: {webhook: {url: a.example, secret: [short]}, topics: Order__e}
+      none: {kafka: {brokers: ','}}";
+    let problems = parse(&format!("{ORG}{destinations}")).unwrap_err().to_string();
+    let places =
+        problems.lines().map(|line| line.split(": ").nth(1).unwrap().trim_start_matches("destinations."));
+    assert_eq!(
+        places.collect::<Vec<_>>(),
+        [
+            "one.webhook.secret",
+            "one.topics.fields.exclude",
+            "one.orgs",
+            "two.webhook.secret[0]",
+            "none.kafka.brokers"
+        ]
     );
 }
 

@@ -156,7 +156,7 @@ fn is_api_name(text: &str) -> bool {
 }
 
 /// Gives a topic its `/event/` or `/data/`, where the name tells which.
-fn parse_topic_name(text: &str) -> Result<String, String> {
+pub fn parse_topic_name(text: &str) -> Result<String, String> {
     let bare = text.trim_matches('/');
     let (prefix, name) = bare.split_once('/').unwrap_or(("", bare));
     let (prefix, lower) = (prefix.to_ascii_lowercase(), name.to_ascii_lowercase());
