@@ -55,9 +55,14 @@ impl Client {
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Fault {
+        let cause = match error.status() {
+            Some(status) => format!("what is there answers {status}"),
+            None if error.is_decode() => "what is there answers with something else".to_owned(),
+            None => anyhow::Error::new(error.without_url()).root_cause().to_string(),
+        };
         Fault::new(
             "admin.unreachable",
-            format!("no relay answers at {}: {}", self.url(), net::describe(error)),
+            format!("no relay answers at {}: {cause}", self.url()),
             "Start one with `sfrelay run`, or name its address with --admin.",
         )
     }

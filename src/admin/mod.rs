@@ -6,6 +6,7 @@ mod backup;
 mod client;
 mod console;
 mod history;
+mod names;
 mod operation;
 mod portal;
 mod replicas;
@@ -17,7 +18,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 pub use backup::PATH as BACKUP_PATH;
 pub use client::Client;
-pub use operation::Operation;
+pub use operation::{Operation, is_misuse};
 pub use replicas::{Replicas, Role};
 
 use crate::{

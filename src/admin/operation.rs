@@ -13,11 +13,12 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Admin, Leader, access::Caller, backup, portal};
+use super::{Admin, Leader, access::Caller, backup, names::not_found, portal};
 use crate::{
-    config::{Config, likely_word},
+    config::Config,
     delivery::Handle,
     event::{Fault, Result},
+    health,
 };
 
 /// The implementing type is the operation's input, and its doc comment the description.
@@ -51,6 +52,12 @@ impl Call {
             .get(name)
             .ok_or_else(|| not_found("destination", name, self.config().destinations.keys()))
     }
+
+    /// Of the destinations that have left the configuration and are not forgotten.
+    pub fn removed_names(&self) -> impl Iterator<Item = String> + use<> {
+        let lines = self.admin.health.destinations.reports().into_iter();
+        lines.filter(|line| line.state == health::State::Removed).map(|line| line.facts.name)
+    }
 }
 
 pub fn not_leading() -> Fault {
@@ -61,16 +68,13 @@ pub fn not_leading() -> Fault {
     )
 }
 
-pub fn not_found<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Fault {
-    let remedy = match likely_word(name, known.map(String::as_str)) {
-        Some(word) => format!("Did you mean `{word}`?"),
-        None => "`sfrelay status` lists them.".to_owned(),
-    };
-    Fault::new("admin.not_found", format!("no {kind} is called `{name}`"), remedy)
-}
-
 pub fn bad_request(message: impl Into<String>, remedy: impl Into<String>) -> Fault {
     Fault::new("admin.bad_request", message, remedy)
+}
+
+/// Whether the caller asked for something that makes no sense.
+pub fn is_misuse(fault: &Fault) -> bool {
+    matches!(fault.code.as_str(), "admin.bad_request" | "resync.impossible")
 }
 
 /// A fault as an HTTP answer.
@@ -79,7 +83,7 @@ pub struct Refusal(pub Fault);
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = match self.0.code.as_str() {
-            "admin.bad_request" => StatusCode::BAD_REQUEST,
+            _ if is_misuse(&self.0) => StatusCode::BAD_REQUEST,
             "admin.unauthorized" => StatusCode::UNAUTHORIZED,
             "admin.forbidden" => StatusCode::FORBIDDEN,
             "admin.not_found" => StatusCode::NOT_FOUND,

@@ -77,7 +77,7 @@ impl Replicas {
                         "this standby cannot reach the leader, {}, at {}: {cause}",
                         leader.name, leader.address
                     ),
-                    "Try again in a few seconds. If it lasts, set admin.advertise to where other replicas reach each one.",
+                    "Try again in a few seconds. If it lasts, set admin.advertise to where other replicas reach each one, and restart them.",
                 ))
             }
         }

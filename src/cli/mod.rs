@@ -29,7 +29,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::{
-    admin::{Client, Operation, api::Done},
+    admin::{self, Client, Operation, api::Done},
     config::{AdminAccess, Problems, Secret},
     event::Fault,
 };
@@ -147,8 +147,7 @@ impl Cli {
             return ExitCode::SUCCESS;
         }
         eprintln!("error: {}", output::printable(&format!("{error:#}")));
-        let is_misuse = error.is::<Problems>()
-            || error.downcast_ref::<Fault>().is_some_and(|fault| fault.code == "admin.bad_request");
+        let is_misuse = error.is::<Problems>() || error.downcast_ref::<Fault>().is_some_and(admin::is_misuse);
         ExitCode::from(if is_misuse { 2 } else { 1 })
     }
 }

@@ -24,7 +24,7 @@ use crate::{
 pub struct Args {
     /// The org's name in the configuration
     org: String,
-    /// One of its topics, such as /data/AccountChangeEvent
+    /// One of its topics, such as /data/AccountChangeEvent or AccountChangeEvent
     topic: String,
     #[command(flatten)]
     what: What,

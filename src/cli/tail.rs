@@ -14,7 +14,7 @@ pub struct Args {
     /// Go on with live events after --since
     #[arg(short, long)]
     follow: bool,
-    /// Only this topic
+    /// Only this topic, such as /event/Order__e or Order__e
     #[arg(long)]
     topic: Option<String>,
     /// Show events as this destination gets them

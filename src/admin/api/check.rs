@@ -7,11 +7,12 @@ use tokio::sync::oneshot;
 use crate::{
     admin::{
         Operation, Order,
-        operation::{Call, not_found, not_leading},
+        names::not_found,
+        operation::{Call, bad_request, not_leading},
     },
     check::{Finding, OrgCheck},
     config::{self, Config},
-    event::{Fault, Result},
+    event::Result,
     receipts,
     salesforce::lineage,
 };
@@ -62,8 +63,7 @@ impl Operation for CheckOrg {
         let unknown = || not_found("org", &self.org, config.orgs.keys());
         let running = lineage(&config.orgs.get(&self.org).ok_or_else(unknown)?.auth);
         if self.lineage.is_some() && self.lineage != running {
-            return Err(Fault::new(
-                "admin.bad_request",
+            return Err(bad_request(
                 format!("the running relay logs in to `{}` with other credentials", self.org),
                 "Check again once it has reloaded, or stop it first.",
             ));
@@ -71,12 +71,17 @@ impl Operation for CheckOrg {
         let (reply, answer) = oneshot::channel();
         call.leader()?.orders.send(Order::LendClient(self.org.clone(), reply)).await.ok();
         let pubsub = answer.await.map_err(|_| not_leading())?.ok_or_else(unknown)?;
-        let topics = self.topics.into_iter().map(|CheckedTopic { name, key, dedupe_by }| config::Topic {
-            key,
-            dedupe_by,
-            ..config::Topic::named(&name)
+        let topics = self.topics.into_iter().map(|CheckedTopic { name, key, dedupe_by }| {
+            Ok(config::Topic { key, dedupe_by, ..config::Topic::named(&with_prefix(&name)?) })
         });
-        let (topics, receipt_topics) = (&topics.collect::<Vec<_>>(), &self.receipt_topics);
+        let topics = &topics.collect::<Result<Vec<_>>>()?;
+        let receipt_topics =
+            &self.receipt_topics.iter().map(|name| with_prefix(name)).collect::<Result<Vec<_>>>()?;
         Ok(OrgCheck { name: &self.org, topics, receipt_topics, pubsub: &pubsub }.run().await)
     }
+}
+
+fn with_prefix(topic: &str) -> Result<String> {
+    config::parse_topic_name(topic)
+        .map_err(|cause| bad_request(format!("`{topic}` cannot be checked"), cause))
 }

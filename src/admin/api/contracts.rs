@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    admin::operation::{Call, Operation, not_found},
+    admin::{
+        names::not_found,
+        operation::{Call, Operation},
+    },
     catalog::{self, Catalog, Lineage},
     config::Config,
     event::Result,

@@ -9,7 +9,8 @@ use super::{CloudEvent, Done, count};
 use crate::{
     admin::{
         access::Caller,
-        operation::{Call, Operation, not_found},
+        names::not_found,
+        operation::{Call, Operation},
     },
     delivery::Job,
     event::{Fault, Offset, Result, Time},
@@ -148,7 +149,11 @@ async fn journal_of(call: &Call, destination: &str) -> Result<Journal> {
     let journal = call.leader()?.journal;
     match journal.get::<Cursor>(RELAY, destination).await? {
         Some(_) => Ok(journal),
-        None => Err(not_found("destination", destination, call.config().destinations.keys())),
+        None => {
+            let known =
+                call.removed_names().chain(call.config().destinations.keys().cloned()).collect::<Vec<_>>();
+            Err(not_found("destination", destination, known))
+        }
     }
 }
 

@@ -8,7 +8,8 @@ use super::Done;
 use crate::{
     admin::{
         Order,
-        operation::{Call, Operation, bad_request, not_found, not_leading},
+        names::not_found,
+        operation::{Call, Operation, bad_request, not_leading},
     },
     event::Result,
 };
@@ -36,14 +37,21 @@ impl Operation for Forget {
                 ));
             }
             (Some(name), None) => {
-                let (done, unknown) =
-                    (format!("Forgot {name}."), not_found("removed destination", &name, [].iter()));
+                let (done, unknown) = (
+                    format!("Forgot {name}."),
+                    not_found("removed destination", &name, call.removed_names()),
+                );
                 (Order::ForgetDestination(name, reply), done, unknown)
             }
             (None, Some(name)) if !name.is_empty() => {
                 let done =
                     format!("Forgot the positions of {name}. Its topics begin again as their `start` says.");
-                let unknown = not_found("org", &name, config.orgs.keys());
+                let stored = call.leader()?.journal.topics().await?.into_iter().map(|topic| topic.org);
+                let unknown = not_found(
+                    "org",
+                    &name,
+                    stored.chain(config.orgs.keys().cloned()).filter(|org| !org.is_empty()),
+                );
                 (Order::ForgetOrg(name, reply), done, unknown)
             }
             _ => {

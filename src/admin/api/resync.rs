@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Done;
 use crate::{
-    admin::operation::{Call, Operation, bad_request, not_found},
+    admin::{
+        names::{find_topic, not_found},
+        operation::{Call, Operation, bad_request},
+    },
     event::{Fault, Result, Topic, topic_key},
     health::{Report, ResyncFacts},
     resync::{self, Request, Scope},
@@ -45,8 +48,7 @@ impl Operation for Resync {
                 ));
             }
         }
-        let request = Request::new(&topic, self.scope, self.to)
-            .map_err(|fault| bad_request(fault.message, fault.remedy))?;
+        let request = Request::new(&topic, self.scope, self.to)?;
         Ok(ResyncStarted { id: request.store(&call.leader()?.journal).await? })
     }
 }
@@ -99,7 +101,7 @@ impl Operation for CancelResync {
     async fn run(self, call: &Call) -> Result<Done> {
         let (topic, journal) = (topic(call, &self.org, &self.topic).await?, call.leader()?.journal);
         if !resync::is_under_way(&journal, &topic, &self.id).await? {
-            return Err(not_found("resync of this topic", &self.id, [].iter()));
+            return Err(not_found("resync of this topic", &self.id, [""; 0]));
         }
         resync::cancel(&journal, &topic, &self.id).await?;
         Ok(format!("Cancelled resync {}.", self.id).into())
@@ -109,9 +111,7 @@ impl Operation for CancelResync {
 async fn topic(call: &Call, org: &str, name: &str) -> Result<Topic> {
     let config = call.config();
     let settings = config.orgs.get(org).ok_or_else(|| not_found("org", org, config.orgs.keys()))?;
-    if settings.topic(name).is_none() {
-        return Err(not_found("topic", name, settings.topics.iter().map(|topic| &topic.name)));
-    }
+    let name = find_topic(name, settings.topics.iter().map(|topic| &topic.name))?;
     let topics = call.leader()?.journal.topics().await?;
     topics.into_iter().find(|topic| topic.org == org && topic.key() == topic_key(name)).ok_or_else(|| {
         Fault::new(

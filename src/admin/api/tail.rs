@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::CloudEvent;
 use crate::{
-    admin::operation::{Call, Operation, not_found},
+    admin::{
+        names::find_topic,
+        operation::{Call, Operation},
+    },
     event::{Offset, Result, Time},
     share::Share,
 };
@@ -48,12 +51,15 @@ impl Operation for Tail {
             .as_ref()
             .map(|name| Share::of(name, &call.destination(name)?.route.destination))
             .transpose()?;
-        if let Some(wanted) = &self.topic {
-            let known: Vec<_> = journal.topics().await?.into_iter().map(|topic| topic.name).collect();
-            if !known.iter().any(|name| name.eq_ignore_ascii_case(wanted)) {
-                return Err(not_found("topic", wanted, known.iter()));
+        let topic = match &self.topic {
+            Some(typed) => {
+                // A topic may have left the configuration, or not have been reached yet.
+                let (config, stored) = (call.config(), journal.topics().await?);
+                let configured = config.orgs.values().flat_map(|org| &org.topics).map(|topic| &topic.name);
+                Some(find_topic(typed, stored.iter().map(|topic| &topic.name).chain(configured))?.to_owned())
             }
-        }
+            None => None,
+        };
         let after = match (self.after, self.since) {
             (Some(after), _) => {
                 let mut heads = journal.heads();
@@ -68,7 +74,7 @@ impl Operation for Tail {
         let events = page
             .into_iter()
             .filter(|event| {
-                self.topic.as_ref().is_none_or(|topic| topic.eq_ignore_ascii_case(&event.class.topic.name))
+                topic.as_ref().is_none_or(|topic| topic.eq_ignore_ascii_case(&event.class.topic.name))
             })
             .filter_map(|event| {
                 share.as_ref().map_or(Some(event.clone()), |share| share.view(&event).event())
