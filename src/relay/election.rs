@@ -45,24 +45,28 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// The store, with the database's URL if it is in one.
-    pub async fn store(&self) -> Result<(Arc<dyn Store>, Option<Secret>)> {
+    /// The store, with the database's URL if it is in one. `None` if `stop` fires while it stands by.
+    pub async fn store(&self, stop: &CancellationToken) -> Result<Option<(Arc<dyn Store>, Option<Secret>)>> {
         loop {
             let settings = self.config.borrow().journal.clone();
             let Some(url) = &settings.postgres else {
-                return Ok((Arc::new(run_blocking(move || Embedded::open(&settings.path)).await?), None));
+                // Not given up at a stop, or it would go on making files after the relay has ended.
+                let store = run_blocking(move || Embedded::open(&settings.path)).await?;
+                return Ok(Some((Arc::new(store), None)));
             };
             let outcome = tokio::select! {
+                biased;
+                () = stop.cancelled() => return Ok(None),
                 outcome = self.stand_by(url) => outcome,
                 () = self.database_changes(Some(url)) => continue,
             };
             match outcome {
-                Ok(store) => return Ok((store, settings.postgres)),
+                Ok(store) => return Ok(Some((store, settings.postgres))),
                 Err(fault) => {
                     self.take(Role::Alone);
                     let passes = matches!(&*fault.code, "postgres.unreachable" | "postgres.failed");
                     self.part.trouble(if passes { State::Retrying } else { State::Blocked }, fault);
-                    tokio::time::sleep(RETRY_EVERY).await;
+                    stop.run_until_cancelled(tokio::time::sleep(RETRY_EVERY)).await;
                 }
             }
         }

@@ -109,7 +109,7 @@ impl Relay {
             Candidate { config: config.subscribe(), address, role, part: part.clone(), ready: ready.clone() };
         let mut waits = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
         loop {
-            let Some(store) = stop.run_until_cancelled(candidate.store()).await else { return Ok(()) };
+            let Some(store) = candidate.store(&stop).await.transpose() else { return Ok(()) };
             let began = tokio::time::Instant::now();
             let ended = async {
                 let (store, url) = store?;

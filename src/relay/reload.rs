@@ -56,6 +56,7 @@ fn read_if_changed(file: &Path, running: &Config) -> Result<Option<Config>> {
         .map_err(|problems| rejected(problems.to_string().trim_end(), "Correct the file."))?;
     let fixed = [
         ("admin.listen", new.admin.listen == running.admin.listen),
+        ("admin.advertise", new.admin.advertise == running.admin.advertise),
         ("telemetry.listen", new.telemetry.listen == running.telemetry.listen),
         ("telemetry.log_format", new.telemetry.log_format == running.telemetry.log_format),
         ("journal.path", new.journal.path == running.journal.path),
