@@ -1,6 +1,8 @@
 //! Every metric, rendered from the status at each scrape, so that the two cannot disagree and a part that
 //! is gone leaves no series behind.
 
+use std::collections::BTreeMap;
+
 use metrics::{Label, counter, describe_counter, describe_gauge, gauge, with_local_recorder};
 use metrics_exporter_prometheus::PrometheusBuilder;
 
@@ -43,9 +45,13 @@ fn record(status: &Status) {
             .gauge("sfrelay_destination_dead_letters", "Its dead letters.", destination.dead_letters);
     }
     Series::of([]).gauge("sfrelay_resyncs", "Resyncs that are under way or waiting.", status.resyncs.len() as u64);
+    // A channel's resync has a line for each object, all with the same labels.
+    let mut records = BTreeMap::<_, u64>::new();
     for resync in status.resyncs.iter().map(|report| &report.facts) {
-        Series::of([("org", &resync.org), ("topic", &resync.topic), ("cause", &resync.cause)])
-            .gauge("sfrelay_resync_records", "Records that a resync has read so far.", resync.read);
+        *records.entry([("org", &resync.org), ("topic", &resync.topic), ("cause", &resync.cause)]).or_default() += resync.read;
+    }
+    for (labels, read) in records {
+        Series::of(labels).gauge("sfrelay_resync_records", "Records that a resync has read so far.", read);
     }
     for allocation in status.allocation.iter().map(|report| &report.facts) {
         Series::of([("org", &allocation.org)])
@@ -91,5 +97,23 @@ impl Series {
             gauge!(name, self.0.clone()).set(value as f64);
         }
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::health::{Health, ResyncFacts, State};
+
+    #[test]
+    fn the_objects_of_one_resync_add_up() {
+        let health = Health::default();
+        let _lines = [("Account", 30), ("Contact", 4)].map(|(entity, read)| {
+            let facts = ResyncFacts { entity: Some(entity.to_owned()), read, ..ResyncFacts::default() };
+            health.resyncs.add(State::Running, facts)
+        });
+        let text = render(&health.status());
+        let line = text.lines().find(|line| line.starts_with("sfrelay_resync_records")).unwrap();
+        assert!(line.ends_with(" 34"), "{line}");
     }
 }
