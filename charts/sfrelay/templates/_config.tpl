@@ -35,7 +35,7 @@
 
 {{/* A configuration that spells out a secret is kept in a Secret. Any other is a ConfigMap, whose changes can be reviewed. */}}
 {{- define "sfrelay.configKind" -}}
-{{- $spelled := `(?i)(secret|token|password|key\.pem|private_key|api[-_]?key|authorization|sfdx_url|postgres|user_info): \S|whsec_` }}
+{{- $spelled := `(?i)(secret|token|password|key\.pem|private_key|api[-_]?key|authorization|sfdx_url|postgres|user_info): \S|whsec_|PRIVATE KEY-----|://[^/\s]+@` }}
 {{- $secret := regexMatch $spelled (toYaml .Values.config) }}
 {{- range (.Values.config.admin).tokens }}{{ $secret = or $secret (not (kindIs "map" .)) }}{{ end }}
 {{- ternary "Secret" "ConfigMap" $secret }}
