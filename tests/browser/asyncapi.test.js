@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Parser } from '@asyncapi/parser';
-import { ACCOUNTS, ORDERS, World } from './world.js';
+import { ACCOUNTS, ORDERS, World, deadAddress } from './world.js';
 
-const kafka = (settings) => ({ kafka: { brokers: ['127.0.0.1:1'], ...settings }, topics: [ACCOUNTS] });
+const nobody = await deadAddress();
+const kafka = (settings) => ({ kafka: { brokers: [nobody], ...settings }, topics: [ACCOUNTS] });
 const world = await World.start((it) => ({
   topics: [ORDERS, { name: ACCOUNTS, keep_records: true }, '/data/ChangeEvents'],
   destinations: {
@@ -11,7 +12,7 @@ const world = await World.start((it) => ({
     binary: kafka({ topic: '{org}.{name}' }),
     table: kafka({ mode: 'structured', records: 'whole' }),
     aws: {
-      eventbridge: { bus: 'salesforce', region: 'eu-west-1', endpoint_url: 'http://127.0.0.1:1' },
+      eventbridge: { bus: 'salesforce', region: 'eu-west-1', endpoint_url: `http://${nobody}` },
       topics: [ORDERS],
     },
     screen: { stdout: {}, types: ['*.created'] },

@@ -5,6 +5,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createTcpServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -28,6 +29,13 @@ export async function until(what, probe) {
   assert.fail(`gave up waiting: ${what}`);
 }
 
+/** An address that this process holds until it ends, and where nothing answers. Node cannot bind without listening. */
+export async function deadAddress() {
+  const server = createTcpServer((socket) => socket.destroy()).unref();
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return `127.0.0.1:${server.address().port}`;
+}
+
 export class World {
   /** Each request to a partner, as `{ to, event, status }`. */
   requests = [];
@@ -35,8 +43,11 @@ export class World {
   answer = () => 200;
   #folder = mkdtempSync(join(tmpdir(), 'sfrelay-browser-'));
   #children = [];
-  #partners = createServer(async (request, response) => {
-    const [to, event] = [request.url.slice(1), await json(request)];
+  // Closing idle connections would now and then cost a delivery a second attempt.
+  #partners = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+    const [to, event] = [request.url.slice(1), await json(request).catch(() => undefined)];
+    // The relay was killed in mid-request.
+    if (!event) return;
     const status = this.answer(to, event);
     this.requests.push({ to, event, status });
     response.writeHead(status).end(status === 200 ? '' : MARKUP);

@@ -12,7 +12,7 @@ import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from kubelet import BINARY, NODE, REPOSITORY, Pod, http
+from kubelet import BINARY, NODE, REPOSITORY, Pod, eventually, http
 
 CHART = REPOSITORY / "charts/sfrelay"
 os.environ["KUBECONFIG"] = os.environ["SFRELAY_TEST_KUBECONFIG"]
@@ -52,7 +52,14 @@ def define_operator_kinds():
             },
         }
         run("kubectl", "apply", "--filename", "-", stdin=json.dumps(definition))
-    run("kubectl", "wait", "--for", "condition=Established", "customresourcedefinitions", "--all")
+        # `kubectl wait` fails outright on a definition that has no conditions yet.
+        eventually(f"{plural} are served", lambda plural=plural: is_served(plural))
+
+
+def is_served(plural):
+    with contextlib.suppress(Refused):
+        return plural in run("kubectl", "api-resources", "--api-group", "monitoring.coreos.com", "--output", "name")
+    return False
 
 
 class Namespace:
@@ -61,9 +68,10 @@ class Namespace:
     def __init__(self, cleanup):
         self.name, self.cleanup = f"test-{uuid.uuid4().hex[:8]}", cleanup
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        run("kubectl", "create", "namespace", self.name)
-        levels = [f"pod-security.kubernetes.io/{mode}=restricted" for mode in ["warn", "enforce"]]
-        run("kubectl", "label", "namespace", self.name, *levels)
+        # Labelled from the start, since admission reads a cache that may lag behind a later change.
+        levels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ["warn", "enforce"]}
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": levels}}
+        run("kubectl", "create", "--filename", "-", stdin=json.dumps(namespace))
         self.kubectl("create", "serviceaccount", "default")
 
     def kubectl(self, *command, stdin=None):

@@ -21,6 +21,15 @@ def received(pods):
     return [event["id"] for pod in pods for event in pod.events()]
 
 
+def delivered(pod):
+    return [destination["delivered"] for destination in pod.status()["destinations"]]
+
+
+def journal_of(pod):
+    """Its line in the status, whose figures come a moment after the journal has opened."""
+    return eventually("the journal has figures", lambda: (line := pod.status()["journal"])["created"] and line)
+
+
 class Rendering(unittest.TestCase):
     def test_every_example_lints_and_renders_the_same_twice(self):
         for example in EXAMPLES:
@@ -54,6 +63,8 @@ class Rendering(unittest.TestCase):
             {"journal": {"postgres": "postgres://relay:x@db/relay"}},
             {"destinations": {"bus": {"kafka": {"properties": {"sasl.password": "x"}}}}},
             {"destinations": {"partner": {"webhook": {"secret": ["whsec_x"]}}}},
+            {"destinations": {"partner": {"webhook": {"client_key": "-----BEGIN PRIVATE KEY-----\nx\n"}}}},
+            {"destinations": {"partner": {"webhook": {"url": "https://relay:x@hooks.example/in"}}}},
         ]:
             self.assertEqual(kind(config), "kind: Secret", config)
 
@@ -137,7 +148,7 @@ class Installed(unittest.TestCase):
         org.publish(20)
         eventually("events flow", lambda: len(pods[0].events()) == 20)
         for pod in pods:
-            eventually("it answers", lambda pod=pod: pod.status()["destinations"][0]["delivered"] == 20)
+            eventually("it answers", lambda pod=pod: delivered(pod) == [20])
 
         pods.append(self.namespace.pod("deployment").start().ready())
         pods[0].stop()
@@ -163,8 +174,8 @@ class Installed(unittest.TestCase):
         self.namespace.set_secret({**org.secrets, "postgres-url": new_database(self.cleanup)})
         self.namespace.install("volume", config=org.config)
         old = self.namespace.pod("statefulset").start().ready()
-        eventually("events flow", lambda: [d["delivered"] for d in old.status()["destinations"]] == [20])
-        created = old.status()["journal"]["created"]
+        eventually("events flow", lambda: delivered(old) == [20])
+        created = journal_of(old)["created"]
         backup = self.namespace.folder / "backup"
         backup.write_bytes(old.execute("journal", "export", "-"))
         on_postgres = {**org.config, **POSTGRES}
@@ -184,5 +195,5 @@ class Installed(unittest.TestCase):
         eventually("the rest arrives", lambda: len(set(received([old, *pods]))) == 25)
         self.assertEqual(len(received(pods)), 5)
         for pod in pods:
-            journal = pod.status()["journal"]
+            journal = journal_of(pod)
             self.assertEqual((journal["engine"], journal["created"]), ("postgres", created))

@@ -81,5 +81,8 @@ fn the_demo_feeds_three_partners_heals_an_outage_and_stops_at_ctrl_c() {
 
 #[test]
 fn the_demo_stops_by_itself_after_its_duration() {
-    assert_eq!(Demo::start(&["--listen", "127.0.0.1:0", "--duration", "1s"]).exit_code(), Some(0));
+    // The first is over while the journal is still being made.
+    for duration in ["1ms", "1s"] {
+        assert_eq!(Demo::start(&["--listen", "127.0.0.1:0", "--duration", duration]).exit_code(), Some(0));
+    }
 }

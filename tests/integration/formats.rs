@@ -123,9 +123,10 @@ fn a_journal_of_format_1_opens_whole() {
     relay.restart();
     let numbers = until("the new order has arrived", || {
         let events = partner.accepted().into_iter().filter(|event| !is_notice(event));
-        let mut numbers: Vec<_> = events.map(|event| event["data"]["Order_Number__c"].clone()).collect();
-        numbers.dedup();
-        numbers.contains(&json!("new")).then_some(numbers)
+        // First arrivals, since the kill may repeat either.
+        let numbers: indexmap::IndexSet<_> =
+            events.map(|event| event["data"]["Order_Number__c"].clone()).collect();
+        numbers.contains(&json!("new")).then(|| Vec::from_iter(numbers))
     });
     assert_eq!(numbers, ["pending", "new"]);
 }

@@ -74,6 +74,7 @@ impl Carriers {
         self.relay.wait_for_destination(name, |line| {
             line["delivered"] == delivered
                 && line["dead_letters"] == dead_letters
+                && line["pending"] == 0
                 && line["jobs"] == json!([])
         });
     }

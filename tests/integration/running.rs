@@ -5,7 +5,9 @@ use sfrelay::simulator::Simulator;
 
 use crate::support::{
     http,
+    port::DeadPort,
     relay::{Relay, config, screen},
+    server::{Reply, Server},
 };
 
 const ORDERS: &str = "/event/Order__e";
@@ -42,6 +44,7 @@ fn status_metrics_and_probes_agree() {
     let relay = Relay::streaming(config(&org, json!([ORDERS]), screen()));
     org.generate("Order__e", 3);
     relay.wait_for_delivered("screen", 3);
+    relay.wait_for_topic(ORDERS, |line| line["received"] == 3);
 
     let table = relay.cli(&["status"]).stdout;
     let row = |start| {
@@ -78,7 +81,19 @@ fn a_wrong_configuration_exits_2_with_every_problem_and_its_place() {
 
 #[test]
 fn a_command_without_a_relay_says_how_to_reach_one() {
-    let output = Relay::new(json!({})).cli(&["status", "--admin", "127.0.0.1:1"]);
-    assert_eq!(output.code, 1);
-    assert!(output.stderr.contains("no relay answers at http://127.0.0.1:1/"), "{output:?}");
+    let nobody = DeadPort::reserve();
+    let [lost, chatty] =
+        [404, 200].map(|status| Server::start(None, move |_| Reply::status(status).body("<html>")));
+    for (address, cause) in [
+        (nobody.address, "Connection refused"),
+        (lost.address, "what is there answers 404 Not Found."),
+        (chatty.address, "what is there answers with something else."),
+    ] {
+        let output = Relay::new(json!({})).cli(&["status", "--admin", &address.to_string()]);
+        let start = format!("error: no relay answers at http://{address}/: {cause}");
+        assert!(
+            output.code == 1 && output.stderr.starts_with(&start) && output.stderr.contains("--admin"),
+            "{output:?}"
+        );
+    }
 }

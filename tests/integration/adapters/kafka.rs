@@ -4,7 +4,10 @@ use rdkafka::types::{RDKafkaApiKey::Produce, RDKafkaRespErr};
 use serde_json::Value;
 
 use super::rigs::{KafkaRig, Rig};
-use crate::support::adapter::{adapter, orders, summary, try_one};
+use crate::support::{
+    adapter::{adapter, orders, summary, try_one},
+    port::DeadPort,
+};
 
 #[tokio::test]
 async fn a_producer_that_fails_fatally_is_rebuilt_and_goes_on_in_order() {
@@ -35,7 +38,8 @@ async fn a_denied_or_validated_topic_blocks() {
 #[tokio::test]
 async fn a_missing_key_file_blocks_with_its_cause() {
     let properties = "{security.protocol: ssl, ssl.ca.location: /no/such/ca.pem}";
-    let kafka = adapter("kafka", &format!("{{brokers: '127.0.0.1:1', properties: {properties}}}"));
+    let broker = DeadPort::reserve();
+    let kafka = adapter("kafka", &format!("{{brokers: '{}', properties: {properties}}}", broker.address));
     assert_eq!(try_one(&kafka).await, "blocked kafka.settings");
     assert!(kafka.check().await.unwrap_err().message.contains("ssl.ca.location"));
 }

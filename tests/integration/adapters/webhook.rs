@@ -13,6 +13,7 @@ use sfrelay::{
 use crate::support::{
     adapter::{adapter, order, orders, summary, try_one},
     partner::{Partner, Reply, SECRET},
+    port::DeadPort,
     server::Server,
     tls::Authority,
 };
@@ -49,7 +50,7 @@ async fn each_status_has_its_meaning() {
 #[tokio::test]
 async fn retry_after_is_read_as_seconds_or_a_date_within_a_limit() {
     let partner = Partner::start();
-    let in_ten_minutes = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(630));
+    let in_ten_minutes = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(659));
     for (header, minutes) in
         [("120", Some(2)), (&in_ten_minutes, Some(10)), ("99999999", Some(60)), ("soon", None), ("-1", None)]
     {
@@ -75,11 +76,13 @@ async fn a_reply_is_kept_only_up_to_a_limit_and_out_of_the_fault() {
 async fn faults_name_the_host_but_not_the_rest_of_the_url() {
     let partner = Partner::start();
     partner.answer(|_| Reply::hang());
-    for (url, expected) in
-        [(partner.url(), "failed webhook.timeout"), ("http://127.0.0.1:1", "retry webhook.unreachable")]
-    {
+    let nobody = DeadPort::reserve();
+    for (url, timeout, expected) in [
+        (partner.url(), "timeout: 1s", "failed webhook.timeout"),
+        (&nobody.url, "timeout: 1m", "retry webhook.unreachable"),
+    ] {
         let url = format!("{}/hunter2?key=hunter2", url.replace("//", "//user:hunter2@"));
-        let outcomes = webhook(&url, "timeout: 1s").send(&orders(1)).await;
+        let outcomes = webhook(&url, timeout).send(&orders(1)).await;
         assert_eq!(summary(&outcomes), [expected]);
         let text = format!("{outcomes:?}");
         assert!(text.contains("http://127.0.0.1:") && !text.contains("hunter2"), "{text}");
@@ -171,6 +174,7 @@ async fn mutual_tls_with_a_private_ca_works_and_blocks_without_either() {
     assert_eq!(try_one(&webhook(partner.url(), &identity)).await, "blocked webhook.tls");
     // TLS 1.3 refuses a client after the handshake, and the closing socket can overtake the reason.
     let anonymous = webhook(partner.url(), &ca);
-    let outcomes = futures::future::join_all([(); 20].map(|()| try_one(&anonymous))).await;
-    assert!(outcomes.contains(&"blocked webhook.tls".to_owned()), "{outcomes:?}");
+    let told_why = async { while try_one(&anonymous).await != "blocked webhook.tls" {} };
+    tokio::time::timeout(crate::support::PATIENCE, told_why).await.expect("the refusal is recognised");
+    assert_eq!(partner.attempts().len(), 1);
 }

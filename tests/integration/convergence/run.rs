@@ -33,10 +33,11 @@ const SHARES: [Share; 3] = [
 ];
 
 struct World {
+    /// First, so that it has ended before its peers give up their ports to other tests.
+    relay: Relay,
     dice: StdRng,
     org: Simulator,
     business: Arc<Mutex<Business>>,
-    relay: Relay,
     is_running: bool,
     /// Whether the channel carries only `Kind__c = 'Freight'`.
     is_filtered: bool,

@@ -68,7 +68,7 @@ fn a_long_run_of_rejections_blocks() {
     let (org, partner) = (Simulator::start(), Partner::start());
     refuse_poison(&partner, 413);
     let relay = relay_orders(&org, json!({"partner": hook(&partner, ORDERS, json!({}))}));
-    until("the first notice has arrived", || partner.accepted().pop());
+    wait_for_first_notice(&relay, &partner, "partner");
     (0..70).for_each(|number| drop(order(&org, &number.to_string(), "poison")));
     let line = relay.wait_for_destination("partner", |line| {
         line["state"] == "blocked" && line["pending"] == 20 && line["dead_letters"] == 50

@@ -70,7 +70,7 @@ fn a_paused_partner_shows_its_backlog_and_gets_it_four_days_later() {
     let topics = json!([ORDERS, "/event/Delivery_Status__e"]);
     let mut relay =
         Relay::streaming(config(&org, topics, json!({"partner": hook(&partner, ORDERS, json!({}))})));
-    until("the first notice has arrived", || partner.accepted().pop());
+    wait_for_first_notice(&relay, &partner, "partner");
     relay.ask(&["pause", "partner"]);
     org.generate("Order__e", 500);
     org.generate("Delivery_Status__e", 700);

@@ -48,6 +48,14 @@ fn wait_for_events(partner: &Partner, count: usize) -> Vec<Value> {
     until("the partner has enough events", || Some(events_of(partner)).filter(|events| events.len() >= count))
 }
 
+/// Waits until the relay has stored the partner's answer to its first notice, which then affects no count.
+#[track_caller]
+fn wait_for_first_notice(relay: &Relay, partner: &Partner, name: &str) {
+    let notice = until("the first notice has arrived", || partner.accepted().into_iter().next());
+    let is_settled = || leg(relay, notice["id"].as_str().unwrap(), name)["state"] == "delivered";
+    until("its answer is stored", || is_settled().then_some(()));
+}
+
 fn texts(events: &[Value], pointer: &str) -> Vec<String> {
     events.iter().map(|event| event.pointer(pointer).unwrap().as_str().unwrap().to_owned()).collect()
 }

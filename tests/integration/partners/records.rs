@@ -57,6 +57,8 @@ fn a_record_that_moves_leaves_one_partner_and_reaches_the_other_whole() {
 fn a_changed_filter_and_a_new_partner_are_served_from_the_kept_records() {
     let (org, partner, newcomer) = (Simulator::start(), Partner::start(), Partner::start());
     let [east, west, _] = ["East", "West", "North"].map(|region| deal(&org, "", region));
+    // Out of reach of the last pass that follows a stream which is slow to answer.
+    org.advance(std::time::Duration::from_hours(1));
     let topics = json!([{"name": DEALS, "keep_records": true, "start": "snapshot"}]);
     let mut relay = Relay::streaming(config(
         &org,

@@ -24,6 +24,9 @@ fn partners_come_and_go_without_disturbing_the_stream() {
     relay.reload();
     assert_eq!(texts(&wait_for_events(&old, 2), "/id"), [first, second]);
     assert_eq!(relay.cli(&["forget", "old"]).code, 2);
+    for command in [&["forget", "Late"][..], &["dead-letters", "list", "Late"]] {
+        assert!(relay.cli(command).stderr.contains("Did you mean `late`?"), "{command:?}");
+    }
     relay.ask(&["forget", "late"]);
     assert_eq!(texts(relay.status()["destinations"].as_array().unwrap(), "/name"), ["early", "old"]);
     assert_eq!((org.calls(Call::Subscribe), org.deliveries(ORDERS)), (1, 2));
@@ -43,6 +46,13 @@ fn a_bad_file_is_rejected_and_the_old_one_keeps_running() {
     assert!(problem(&status)["message"].as_str().unwrap().contains("webhok"));
     order(&org, "1", "");
     relay.wait_for_delivered("partner", 1);
+
+    let mut moved = relay.config.clone();
+    moved["admin"]["advertise"] = relay.admin_url.as_str().into();
+    relay.write("sfrelay.yaml", &moved.to_string());
+    relay.wait_for_status("a restart is asked for", |status| {
+        problem(status).to_string().contains("admin.advertise cannot change")
+    });
 
     relay.write("sfrelay.yaml", &relay.config.to_string());
     relay.wait_for_status("the problem is gone", |status| problem(status).is_null());

@@ -49,6 +49,7 @@ fn tail_prints_the_past_and_stops_or_follows_the_present() {
         output.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     };
     assert_eq!(texts(&tail(&[])[1..], "/id"), org.event_ids(ORDERS));
+    assert_eq!(tail(&["--topic", "order__E"]).len(), 1201);
     assert_eq!(tail(&["--destination", "partner"])[1]["data"].as_object().unwrap().len(), 1);
 
     let mut live =

@@ -19,9 +19,10 @@ fn small_journal(org: &Simulator, partner: &Partner, when_full: &str) -> Relay {
 fn a_full_journal_names_its_holder_and_loses_nothing() {
     let (org, partner) = (Simulator::start(), Partner::start());
     let relay = small_journal(&org, &partner, "wait");
-    let status =
-        relay.wait_for_status("the journal is full", |status| status["journal"]["state"] == "blocked");
-    assert!(status["journal"]["problem"]["message"].as_str().unwrap().contains("`slow`"), "{status}");
+    relay.wait_for_status("the journal is full, and names its holder", |status| {
+        status["journal"]["state"] == "blocked"
+            && status["journal"]["problem"]["message"].to_string().contains("`slow`")
+    });
 
     relay.ask(&["resume", "slow"]);
     let share: Vec<_> = org.event_ids(ORDERS).into_iter().filter(|id| id.ends_with("00")).collect();

@@ -109,7 +109,7 @@ fn an_object_that_a_channel_leaves_out_is_reported_and_read_when_it_is_back() {
     org.set_access("Contact", true);
     assert_eq!(notice(&relay, "resync.completed")["cause"], "permission");
     converge(&relay, &org, "Contact");
-    assert!(!is_reported(&relay.status()));
+    relay.wait_for_status("Contact is no longer missed", |status| !is_reported(status));
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn reads_by_time_or_by_id() {
 
     assert_eq!(relay.ask(&["resync", "prod", ACCOUNTS, "--since", &since])["ended"], true);
     assert_eq!(subjects(&relay.wait_for_events(2)), [&changed, &deleted]);
-    relay.ask(&["resync", "prod", &ACCOUNTS.to_lowercase(), "--ids", &format!(" {} ,", &old[..15])]);
+    relay.ask(&["resync", "prod", "accountchangeevent", "--ids", &format!(" {} ,", &old[..15])]);
     assert_eq!(relay.wait_for_events(3)[2]["subject"], old);
     assert_eq!(relay.notices("resync.completed").len(), 1);
 }

@@ -20,6 +20,7 @@ fn a_resync_leaves_the_reserve_alone_and_goes_on_when_the_quota_frees_up() {
     let relay = snapshot(&org, TRUCKS);
     let line = problem(&relay, "salesforce.api_reserve");
     assert!(line["state"] == "waiting" && (1..20).contains(&line["read"].as_u64().unwrap()), "{line}");
+    relay.wait_for_streams();
     let queries = org.calls(Call::Query);
     org.generate("Truck__c", 1);
     until("the stream goes on", || changes(&relay, "created").pop());
@@ -55,6 +56,7 @@ fn a_missing_permission_blocks_the_resync_and_not_the_stream() {
     let relay = snapshot(&org, TRUCKS);
     let line = problem(&relay, "salesforce.rest.forbidden");
     assert!(line["state"] == "blocked" && line["problem"]["remedy"].as_str().unwrap().contains("View All"));
+    relay.wait_for_streams();
     org.generate("Truck__c", 1);
     assert_eq!(action(&relay.wait_for_events(1)[0]), Some("created"));
     org.heal();
@@ -65,6 +67,7 @@ fn a_missing_permission_blocks_the_resync_and_not_the_stream() {
 fn a_resync_outlasts_errors_and_a_revoked_token() {
     let org = Simulator::start();
     org.preload("Truck__c", 6);
+    org.advance(HOUR);
     org.configure(|settings| (settings.page_size, settings.cursors_die_with_session) = (2, true));
     org.fail_http(Call::Describe, 1, 420, json!("<html>Down for maintenance</html>"));
     org.before_reply(Call::Query, 1, |_| {});

@@ -187,6 +187,7 @@ fn kept_records_are_patched_again_once_the_outage_is_healed() {
     org.advance(HOUR);
     let topics = json!([{"name": ACCOUNTS, "start": "snapshot", "keep_records": true}]);
     let mut relay = Relay::start(config(&org, topics, screen()));
+    notice(&relay, "resync.completed");
     converge(&relay, &org, "Account");
     outage(&mut relay, &org, || org.update(&missed, json!({"Phone": "1"})));
     until("it is healed", || (relay.notices("resync.completed").len() == 2).then_some(()));

@@ -12,7 +12,8 @@ use sfrelay::{journal::store::postgres::Election, simulator::Simulator};
 use super::control;
 use crate::support::{
     http,
-    kafka::read_topic,
+    kafka::{read_topic, wait_for_transactions},
+    port::DeadPort,
     postgres::on_postgres,
     relay::{Relay, config, is_notice, screen},
     until,
@@ -127,7 +128,8 @@ fn a_standby_passes_calls_to_the_leader_under_the_same_rules() {
 fn a_standby_that_cannot_reach_the_leader_says_so() {
     let org = Simulator::start();
     let mut settings = settings(&org);
-    settings["admin"]["advertise"] = "http://127.0.0.1:1".into();
+    let nobody = DeadPort::reserve();
+    settings["admin"]["advertise"] = nobody.url.as_str().into();
     let _leader = Relay::streaming(settings.clone());
     let standby = Relay::start(settings);
     assert!(standby.cli(&["pause", "screen"]).stderr.contains("admin.advertise"));
@@ -260,6 +262,7 @@ fn exactly_once_to_kafka_holds_through_kills_freezes_and_restarts() {
     }
     replicas[0].wait_for_delivered("bus", FAULTS.len() * EACH);
 
+    wait_for_transactions(&brokers, &topic);
     let places: HashMap<_, _> = org.event_ids(TOPIC).into_iter().zip(0..).collect();
     let (mut latest, mut count) = (HashMap::new(), 0);
     for record in read_topic(&brokers, &topic).iter().filter(|record| !is_notice(&record.event())) {

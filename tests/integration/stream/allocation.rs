@@ -53,6 +53,7 @@ fn our_count_survives_a_kill_and_other_subscribers_raise_the_warning() {
     relay.wait_for_streams();
     let line = wait_for_allocation(&relay, |line| {
         line["ours"] == json!({ORDERS: org.deliveries(ORDERS), ACCOUNTS: org.deliveries(ACCOUNTS)})
+            && !line["problem"].is_null()
     });
     assert!((20_035..20_040).contains(&line["used"].as_u64().unwrap()), "{line}");
     assert_eq!(line["problem"]["code"], "allocation.low");
@@ -64,7 +65,7 @@ fn limits_that_cannot_be_read_are_reported_and_stop_nothing() {
     org.configure(|settings| settings.view_setup = false);
     let relay = printing(&org, json!([ORDERS]));
     assert_all_orders_arrive(&org, &relay);
-    let line = wait_for_allocation(&relay, |line| line["ours"][ORDERS] == 1);
+    let line = wait_for_allocation(&relay, |line| line["ours"][ORDERS] == 1 && !line["problem"].is_null());
     assert_eq!((&line["problem"]["code"], &line["limit"]), (&json!("allocation.unknown"), &Value::Null));
     assert_says(&line["problem"]["remedy"], "View Setup");
 }

@@ -4,6 +4,7 @@ use expect_test::expect;
 use sfrelay::simulator::{Call, Member};
 
 use super::*;
+use crate::support::port::DeadPort;
 
 #[test]
 fn a_sound_configuration_passes_and_spends_nothing() {
@@ -88,7 +89,8 @@ fn it_is_never_a_second_user_of_a_rotating_refresh_token() {
     org.configure(|settings| settings.rotate_refresh_tokens = true);
     let mut config = config(&org, json!([ORDERS]), screen());
     config["orgs"]["prod"]["auth"] = json!({"sfdx_url": org.sfdx_url()});
-    let mut relay = Relay::new(config);
+    let (nobody, mut relay) = (DeadPort::reserve(), Relay::new(config));
+    relay.env.push(("SFRELAY_ADMIN".to_owned(), nobody.url.clone()));
     for _ in 0..2 {
         assert!(relay.ask(&["check"]).to_string().contains("check.token_rotated"));
     }
@@ -96,7 +98,7 @@ fn it_is_never_a_second_user_of_a_rotating_refresh_token() {
     relay.restart();
     relay.wait_for_streams();
     assert!(relay.ask(&["check"]).to_string().contains("Can subscribe"));
-    let lost = relay.command(&["check"]).env_remove("SFRELAY_ADMIN").output().unwrap();
+    let lost = relay.command(&["check"]).env("SFRELAY_ADMIN", &nobody.url).output().unwrap();
     assert!(String::from_utf8(lost.stdout).unwrap().contains("Only the running relay"));
     assert_eq!(org.calls(Call::Login), 3);
 

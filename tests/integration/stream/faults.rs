@@ -5,7 +5,7 @@ use std::time::Duration;
 use sfrelay::simulator::{ALWAYS, Call, Interrupt};
 
 use super::*;
-use crate::support::until;
+use crate::support::{relay::is_placed, until};
 
 fn impatient(org: &Simulator) -> Relay {
     let mut config = config(org, json!([ORDERS]), screen());
@@ -49,20 +49,24 @@ fn a_full_journal_stops_the_credit_and_the_topic_resumes_after_the_org_ends_its_
 
     assert_eq!(wait_for_problem(&relay, ORDERS, "intake.journal_full")["state"], "blocked");
     until("the org ends the stream", || (org.open_streams(ORDERS) == 0).then_some(()));
-    let journaled = relay.status()["topics"][0]["received"].as_u64().unwrap();
-    assert!(org.deliveries(ORDERS) <= journaled + 1_300, "{} for {journaled}", org.deliveries(ORDERS));
+    relay.wait_for_topic(ORDERS, |line| org.deliveries(ORDERS) <= line["received"].as_u64().unwrap() + 1_300);
+    org.configure(|settings| settings.zero_credit_timeout = Duration::from_mins(1));
 
     relay.config["journal"]["max_size"] = json!("1GiB");
     relay.reload();
     relay.ask(&["resume", "screen"]);
     relay.wait_for_delivered("screen", 20_000);
     assert_all_orders_arrive(&org, &relay);
-    assert!(org.deliveries(ORDERS) <= 20_010, "what had arrived was fetched again");
+    // Each new stream may fetch one event again.
+    let reopened = org.calls(Call::Subscribe) - 1;
+    assert!(org.deliveries(ORDERS) <= 20_001 + reopened, "what had arrived was fetched again");
 }
 
 #[test]
 fn batches_of_any_size_arrive_on_one_stream() {
     let org = Simulator::start();
+    // Or a jump of the clock would end a stream whose credit is still on its way.
+    org.configure(|settings| settings.zero_credit_timeout = Duration::from_hours(1));
     let relay = printing(&org, json!([ORDERS]));
     for (round, batch_size) in [1, 37, 100].into_iter().enumerate() {
         org.configure(|settings| settings.batch_size = batch_size);
@@ -109,7 +113,7 @@ fn a_topic_that_is_refused_says_why_and_stops_no_other() {
         "blocked"
     );
     assert_says(&wait_for_problem(&relay, ACCOUNTS, "salesforce.forbidden")["problem"]["remedy"], "View All");
-    relay.wait_for_topic(ORDERS, |line| line["state"] == "streaming");
+    relay.wait_for_topic(ORDERS, is_placed);
     assert_all_orders_arrive(&org, &relay);
 
     org.set_access("Account", true);

@@ -48,7 +48,6 @@ fn a_wrong_secret_blocks_until_its_file_is_replaced() {
     assert_says(&line["problem"]["remedy"], "consumer secret");
 
     relay.write("secret", &format!("{CLIENT_SECRET}\r\n"));
-    relay.reload();
     relay.wait_for_streams();
     assert_all_orders_arrive(&org, &relay);
     assert!(!relay.logs().contains("mistaken-secret") && !relay.logs().contains(CLIENT_SECRET));

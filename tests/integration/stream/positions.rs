@@ -70,7 +70,9 @@ fn a_kill_in_a_burst_loses_nothing() {
         (ids.last() == published.last()).then_some(ids)
     });
     assert!(first_arrivals == published);
-    assert_eq!(relay.status()["journal"]["events"], 20_001, "each is journaled once, after the notice");
+    let status = relay
+        .wait_for_status("all are counted", |status| status["journal"]["events"].as_u64() > Some(20_000));
+    assert_eq!(status["journal"]["events"], 20_001, "each is journaled once, after the notice");
 }
 
 #[test]
@@ -119,7 +121,7 @@ fn an_expired_position_is_announced_and_recovered_as_configured() {
 fn a_first_stream_that_never_gave_a_position_is_recovered_without_older_events() {
     let org = Simulator::start();
     org.publish(ORDERS, json!({}));
-    org.advance(Duration::from_secs(5));
+    org.advance(Duration::from_mins(5));
     org.configure(|settings| settings.silent = true);
     let mut relay = Relay::start(config(&org, json!([ORDERS]), screen()));
     relay.wait_for_topic(ORDERS, |line| line["state"] == "streaming");

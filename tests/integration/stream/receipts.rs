@@ -89,7 +89,11 @@ fn receipts_outlast_an_outage_and_a_kill() {
     relay.kill();
     org.heal();
     relay.restart();
-    let receipted: HashSet<_> = texts(&wait_for_receipts(&org, 450), "/Event_Id__c").into_iter().collect();
+    // A call that was under way at the kill may still land, and is then repeated.
+    let receipted = until("each event has a receipt", || {
+        Some(HashSet::<_>::from_iter(texts(&org.events(RECEIPTS), "/Event_Id__c")))
+            .filter(|ids| ids.len() >= 450)
+    });
     assert_eq!(receipted, org.event_ids(ORDERS).into_iter().collect());
 }
 

@@ -73,16 +73,19 @@ fn merge(record: &mut Value, patch: &Value) {
 #[track_caller]
 pub fn converge(relay: &Relay, org: &Org, object: &str) {
     let deadline = std::time::Instant::now() + PATIENCE;
+    let is_idle = || relay.status()["resyncs"] == json!([]);
     loop {
-        let is_idle = relay.status()["resyncs"] == json!([]);
         let is_late = std::time::Instant::now() > deadline;
-        if is_idle || is_late {
+        if is_idle() || is_late {
             let (held, wanted) = (Consumer::of(&relay.printed()).records(object), org.records(object));
-            let Some(id) = held.keys().chain(wanted.keys()).find(|id| held.get(*id) != wanted.get(*id))
-            else {
-                return assert!(is_idle, "a resync does not end");
-            };
-            assert!(!is_late, "{id} differs\nconsumer: {:?}\norg: {:?}", held.get(id), wanted.get(id));
+            match held.keys().chain(wanted.keys()).find(|id| held.get(*id) != wanted.get(*id)) {
+                // Asked again, since the first answer may be from before the resync began.
+                None if is_idle() => return,
+                None => assert!(!is_late, "a resync does not end"),
+                Some(id) => {
+                    assert!(!is_late, "{id} differs\nconsumer: {:?}\norg: {:?}", held.get(id), wanted.get(id))
+                }
+            }
         }
         std::thread::sleep(std::time::Duration::from_millis(50));
     }

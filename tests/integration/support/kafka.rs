@@ -13,6 +13,8 @@ use rdkafka::{
 };
 use serde_json::{Map, Value};
 
+use super::{PATIENCE, until};
+
 #[derive(Debug, Clone)]
 pub struct Record {
     pub partition: i32,
@@ -22,9 +24,26 @@ pub struct Record {
     pub value: Option<Vec<u8>>,
 }
 
+/// Waits until what the topic holds now is committed or aborted. A commit is confirmed a moment before it shows.
+pub fn wait_for_transactions(brokers: &str, topic: &str) {
+    let [all, settled] = ["read_uncommitted", "read_committed"].map(|level| -> BaseConsumer {
+        ClientConfig::new().set("bootstrap.servers", brokers).set("isolation.level", level).create().unwrap()
+    });
+    for partition in partitions_of(&all, topic) {
+        let end = |client: &BaseConsumer| Some(client.fetch_watermarks(topic, partition, PATIENCE).ok()?.1);
+        let written = until("the partition has a leader", || end(&all));
+        until("its transactions have ended", || end(&settled).filter(|&end| end >= written));
+    }
+}
+
+fn partitions_of(client: &BaseConsumer, topic: &str) -> HashSet<i32> {
+    let metadata = client.fetch_metadata(None, PATIENCE).unwrap();
+    let found = metadata.topics().iter().filter(|found| found.name() == topic);
+    found.flat_map(|found| found.partitions()).map(|partition| partition.id()).collect()
+}
+
 /// All that a `read_committed` consumer sees in a topic now. A missing topic is empty.
 pub fn read_topic(brokers: &str, topic: &str) -> Vec<Record> {
-    let patience = Duration::from_secs(60);
     let consumer: BaseConsumer = ClientConfig::new()
         .set("bootstrap.servers", brokers)
         .set("group.id", "tests")
@@ -35,10 +54,7 @@ pub fn read_topic(brokers: &str, topic: &str) -> Vec<Record> {
         .set("fetch.queue.backoff.ms", "10")
         .create()
         .unwrap();
-    let metadata = consumer.fetch_metadata(None, patience).unwrap();
-    let found = metadata.topics().iter().filter(|found| found.name() == topic);
-    let mut unread: HashSet<_> =
-        found.flat_map(|found| found.partitions()).map(|partition| partition.id()).collect();
+    let mut unread = partitions_of(&consumer, topic);
     let mut partitions = TopicPartitionList::new();
     for &partition in &unread {
         partitions.add_partition_offset(topic, partition, Offset::Beginning).unwrap();
@@ -46,7 +62,7 @@ pub fn read_topic(brokers: &str, topic: &str) -> Vec<Record> {
     consumer.assign(&partitions).unwrap();
     let (mut records, started) = (Vec::new(), Instant::now());
     while !unread.is_empty() {
-        assert!(started.elapsed() < patience, "{topic} was not read to its end");
+        assert!(started.elapsed() < PATIENCE, "{topic} was not read to its end");
         match consumer.poll(Duration::from_millis(100)) {
             Some(Ok(message)) => records.push(Record::new(&message)),
             Some(Err(KafkaError::PartitionEOF(partition))) => drop(unread.remove(&partition)),

@@ -7,6 +7,7 @@ pub mod contract;
 pub mod http;
 pub mod kafka;
 pub mod partner;
+pub mod port;
 pub mod postgres;
 pub mod proxy;
 pub mod relay;

@@ -99,8 +99,6 @@ impl Relay {
     }
 
     pub fn wait_for_streams(&self) {
-        let is_placed =
-            |topic: &Value| topic["state"] == "streaming" && !topic["position_age_seconds"].is_null();
         let expected: usize = self.config["orgs"]
             .as_object()
             .unwrap()
@@ -131,12 +129,9 @@ impl Relay {
                 return Some(Err(status));
             }
             let logs = self.logs();
-            let mut lines = logs[log_start..].split_inclusive('\n');
-            let line = lines.find(|line| line.contains("listening") && line.ends_with('\n'))?;
-            let mut urls = line
-                .split([' ', '"', '=', '\n'])
-                .filter(|word| word.starts_with("http://"))
-                .map(str::to_owned);
+            let line = logs[log_start..].lines().find(|line| line.contains("listening"))?;
+            let mut urls =
+                line.split([' ', '"', '=']).filter(|word| word.starts_with("http://")).map(str::to_owned);
             (self.admin_url, self.telemetry_url) = (urls.next().unwrap(), urls.next().unwrap());
             (http::try_get(&format!("{}/readyz", self.telemetry_url))?.0 == 200).then_some(Ok(()))
         })
@@ -265,9 +260,11 @@ impl Relay {
         http::get(&format!("{}/metrics", self.telemetry_url), &[]).1
     }
 
-    /// Of all its runs.
+    /// Of all its runs, without a line that is still being written.
     pub fn logs(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.path("stderr")).unwrap_or_default()).into_owned()
+        let mut bytes = fs::read(self.path("stderr")).unwrap_or_default();
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1));
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// What stdout destinations have printed in all its runs, notices included. A kill can cut a line short.
@@ -291,6 +288,11 @@ impl Relay {
     pub fn notices(&self, kind: &str) -> Vec<Value> {
         self.printed().into_iter().filter(|event| event["type"] == format!("sfrelay.notice.{kind}")).collect()
     }
+}
+
+/// Whether a topic's line shows a stream that misses nothing. `streaming` alone means only that it was not refused.
+pub fn is_placed(topic: &Value) -> bool {
+    topic["state"] == "streaming" && !topic["position_age_seconds"].is_null()
 }
 
 pub fn is_notice(event: &Value) -> bool {

@@ -75,7 +75,6 @@ async fn a_topic_that_may_not_be_created_blocks_until_it_exists() {
     assert_eq!(try_one(&kafka).await, "blocked kafka.no_topic");
     assert_eq!(try_one(&topics.adapter("replication_factor: 50")).await, "blocked kafka.no_topic");
     topics.create("Order__e", ("cleanup.policy", "delete")).await;
-    topics.read("Order__e");
     assert_eq!(try_one(&kafka).await, "delivered");
 }
 

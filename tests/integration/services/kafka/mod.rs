@@ -15,8 +15,10 @@ use rdkafka::{
 use sfrelay::destination::Destination;
 
 use crate::support::{
+    PATIENCE,
     adapter::adapter,
-    kafka::{Record, read_topic},
+    kafka::{Record, read_topic, wait_for_transactions},
+    until,
 };
 
 /// One test's own topics.
@@ -50,6 +52,7 @@ impl Topics {
     }
 
     fn read(&self, name: &str) -> Vec<Record> {
+        wait_for_transactions(&self.brokers, &self.full(name));
         read_topic(&self.brokers, &self.full(name))
     }
 
@@ -60,7 +63,10 @@ impl Topics {
     async fn create(&self, name: &str, (key, value): (&str, &str)) {
         let name = self.full(name);
         let topic = NewTopic::new(&name, 1, TopicReplication::Fixed(1)).set(key, value);
-        self.admin().create_topics([&topic], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        let admin = self.admin();
+        admin.create_topics([&topic], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        // The controller answers before the broker has taken the topic up.
+        until("the broker serves the topic", || admin.inner().fetch_watermarks(&name, 0, PATIENCE).ok());
     }
 
     async fn cleanup_policy(&self, name: &str) -> String {

@@ -114,16 +114,13 @@ fn a_broker_restart_under_load_loses_and_reorders_nothing() {
     });
     publish(&org, 1000);
     let problems = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        relays.each_ref().map(|relay| relay.wait_for_destination("kafka", |line| line["state"] == "retrying"))
+        let is_cut_off = |line: &Value| line["problem"]["code"] == "kafka.unreachable";
+        relays.each_ref().map(|relay| relay.wait_for_destination("kafka", is_cut_off))
     }));
     // Later tests need it, whatever becomes of this one.
     control("KAFKA", "start");
     for line in problems.unwrap() {
-        assert_eq!(
-            (&line["problem"]["code"], &line["dead_letters"]),
-            (&json!("kafka.unreachable"), &json!(0)),
-            "{line}"
-        );
+        assert_eq!((&line["state"], &line["dead_letters"]), (&json!("retrying"), &json!(0)), "{line}");
     }
     verify(&org, &relays[0], &plain, 11_000);
     assert_eq!(verify(&org, &relays[1], &exact, 11_000), 0);
@@ -148,7 +145,9 @@ fn exactly_once_holds_when_a_restored_journal_has_the_events_but_not_the_cursor(
     let mut relay = relay(&org, &topics, &topics.exactly_once("relay"));
     relay.ask(&["pause", "kafka"]);
     publish(&org, 200);
-    relay.wait_for_destination("kafka", |line| line["pending"].as_u64() >= Some(200));
+    for (topic, count) in [(format!("/event/{STATUSES}"), 160), (format!("/data/{ACCOUNTS}"), 40)] {
+        relay.wait_for_topic(&topic, |line| line["received"] == count);
+    }
     relay.stop();
     copy_journal(&relay, "data", "backup");
     for _ in 0..2 {
