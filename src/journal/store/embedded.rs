@@ -6,8 +6,6 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
-    thread,
-    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -21,6 +19,7 @@ use parking_lot::Mutex;
 
 use super::{
     Batch, Row, Scan, Store, Table,
+    memtables::{Memtables, NEVER_FULL},
     tally::{self, STAMP, Tally},
 };
 use crate::{
@@ -29,14 +28,12 @@ use crate::{
 };
 
 const MIB: u64 = 1 << 20;
-/// Above all memtables' sizes together.
-const MAX_UNFLUSHED_BYTES: u64 = 48 * MIB;
-const MAX_FLUSH_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Embedded {
     path: PathBuf,
     database: Database,
     tables: Vec<Keyspace>,
+    memtables: Memtables,
     tally: Mutex<Tally>,
     rolled_back: Option<Fault>,
 }
@@ -83,9 +80,11 @@ impl Embedded {
             .journal_compression(CompressionType::None)
             .open()?;
         let tables = Table::ALL.iter().map(|&table| database.keyspace(table.name(), || options(table)));
-        let tables = tables.collect::<Result<_, _>>()?;
+        let tables: Vec<_> = tables.collect::<Result<_, _>>()?;
 
         let tally = Tally::load(path, &database)?;
+        let sizes = tables.iter().cloned().zip(Table::ALL.map(memtable_size));
+        let memtables = Memtables(sizes.chain([(tally.table().clone(), MIB / 4)]).collect());
         let missing = tally.lost_commits();
         let rolled_back = (missing > 0).then(|| {
             Fault::new(
@@ -98,7 +97,7 @@ impl Embedded {
                  Check the volume, and restart the relay to clear this.",
             )
         });
-        Ok(Self { path: path.to_owned(), database, tables, tally: Mutex::new(tally), rolled_back })
+        Ok(Self { path: path.to_owned(), database, tables, memtables, tally: Mutex::new(tally), rolled_back })
     }
 
     fn table(&self, table: Table) -> &Keyspace {
@@ -110,16 +109,8 @@ impl Embedded {
         Ok((Bytes::from_owner(key), Bytes::from_owner(value)))
     }
 
-    /// fjall lets its memtables grow without limit while its thread compacts.
-    fn wait_for_flushes(&self) {
-        let began = Instant::now();
-        while self.database.write_buffer_size() > MAX_UNFLUSHED_BYTES && began.elapsed() < MAX_FLUSH_WAIT {
-            thread::sleep(Duration::from_millis(2));
-        }
-    }
-
     fn write(&self, batch: Batch) -> fjall::Result<()> {
-        self.wait_for_flushes();
+        self.memtables.make_room(&self.database)?;
         let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
         let mut is_written = [false; Table::ALL.len()];
         for ((table, key), value) in batch.0 {
@@ -134,29 +125,35 @@ impl Embedded {
     }
 }
 
-/// Memtables are small because fjall holds on to each until it has begun two more.
+/// They are small because fjall holds on to each until it has begun another.
+fn memtable_size(table: Table) -> u64 {
+    match table {
+        Table::Records => 16 * MIB,
+        Table::Events | Table::Index => 3 * MIB,
+        _ => MIB,
+    }
+}
+
+/// fjall stores these with the table, so a change reaches only new journals.
 fn options(table: Table) -> KeyspaceCreateOptions {
-    let options = KeyspaceCreateOptions::default();
-    // One thread both compacts and flushes, so a long compaction would let the memtables swell.
+    // Most values are compressed already, and kept records are read at random.
+    let options = KeyspaceCreateOptions::default()
+        .max_memtable_size(NEVER_FULL)
+        .data_block_compression_policy(CompressionPolicy::disabled());
+    // One thread both compacts and flushes, so a long compaction would hold up commits.
     let in_short_steps = Arc::new(Leveled::default().with_table_target_size(16 * MIB));
     match table {
-        // These values are large and will not compress further, so they are written once, outside the tree.
+        // These values are large, so they are written once, outside the tree.
         Table::Events | Table::Index => options
-            .max_memtable_size(3 * MIB)
             .with_kv_separation(Some(KvSeparationOptions::default().compression(CompressionType::None))),
-        // Read at random. A file's index outgrows the cache, and would be read whole for every record.
+        // A file's index outgrows the cache, and would be read whole for every record.
         Table::Records => options
-            .max_memtable_size(16 * MIB)
             .compaction_strategy(in_short_steps)
-            .data_block_compression_policy(CompressionPolicy::disabled())
             .index_block_partitioning_policy(PartitioningPolicy::all(false))
             .index_block_pinning_policy(PinningPolicy::all(true))
             .filter_block_partitioning_policy(PartitioningPolicy::all(false))
             .filter_block_pinning_policy(PinningPolicy::all(true)),
-        _ => options
-            .max_memtable_size(MIB)
-            .compaction_strategy(in_short_steps)
-            .data_block_compression_policy(CompressionPolicy::disabled()),
+        _ => options.compaction_strategy(in_short_steps),
     }
 }
 
@@ -183,7 +180,11 @@ impl Store for Embedded {
     }
 
     fn snapshot(&self, tables: &[Table], visit: &mut dyn FnMut(Table, Row) -> Result<()>) -> Result<()> {
-        let snapshot = self.database.snapshot();
+        let snapshot = {
+            // A flush that ends during a commit would let the snapshot see a part of it.
+            let _between_commits = self.tally.lock();
+            self.database.snapshot()
+        };
         for &table in tables {
             snapshot
                 .range(self.table(table), ..STAMP)

@@ -3,6 +3,7 @@
 //! Every call blocks. The journal makes them from its writer's thread or from blocking tasks.
 
 mod embedded;
+mod memtables;
 pub mod postgres;
 mod tally;
 

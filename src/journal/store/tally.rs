@@ -13,7 +13,7 @@ use std::{
 
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch};
 
-use super::Table;
+use super::{Table, memtables::NEVER_FULL};
 
 /// The key of a table's stamp. It sorts after every row, and scans end before it.
 pub const STAMP: &[u8] = &[u8::MAX; 16];
@@ -48,13 +48,17 @@ pub fn missing_file(folder: &Path) -> io::Result<Option<String>> {
 impl Tally {
     pub fn load(folder: &Path, database: &Database) -> fjall::Result<Self> {
         let inside =
-            database.keyspace("tally", || KeyspaceCreateOptions::default().max_memtable_size(1 << 20))?;
+            database.keyspace("tally", || KeyspaceCreateOptions::default().max_memtable_size(NEVER_FULL))?;
         let commits = inside.get("commits")?.map_or(0, |value| number(&value));
         let stored = inside.get("stamps")?.unwrap_or_default();
         let stamps = std::array::from_fn(|table| stored.chunks(8).nth(table).map_or(0, number));
         let beside =
             File::options().create(true).read(true).write(true).truncate(false).open(folder.join(FILE))?;
         Ok(Self { commits, stamps, inside, beside })
+    }
+
+    pub fn table(&self) -> &Keyspace {
+        &self.inside
     }
 
     pub fn commits(&self) -> u64 {
