@@ -24,7 +24,7 @@ pub async fn withdraw(journal: &Journal, name: &str) -> Result<()> {
             let pending = events.iter().filter(|event| event.offset() > cursor.through);
             let owed = pending.chain(&letters).find(|event| event.class.topic == *topic && is_shown(event));
             let id = owed.map_or(name, |event| event.partition_key());
-            let kept = journal.kept_record(topic, id).await?.map(|kept| Arc::new(kept.to_event(topic)));
+            let kept = journal.kept_record(topic, id).await?.map(Arc::new);
             let last = match kept.filter(is_shown) {
                 // Only one event is erased, and the record stays in the share.
                 Some(_) if id != name => None,

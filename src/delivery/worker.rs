@@ -149,6 +149,8 @@ impl Worker {
                 Some(saved) = OptionFuture::from(self.saving.as_mut().map(|(commit, _)| commit)) => {
                     self.saving = None;
                     saved?;
+                    // The next save may begin at once, and figures are shown only between two.
+                    self.report();
                 }
                 Some(reply) = self.sends.join_next_with_id() => {
                     self.receive(reply).await?;

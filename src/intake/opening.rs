@@ -1,6 +1,6 @@
 //! What comes before a subscription: the topic, its schema, and where to start.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
@@ -22,6 +22,9 @@ use crate::{
         decode::{Decoder, Schema},
     },
 };
+
+/// A `latest` subscription can miss what is published in its first seconds.
+const LATEST_TAKES_HOLD: Duration = Duration::from_secs(30);
 
 impl Intake {
     /// Does all that must be durable before a subscription.
@@ -110,12 +113,14 @@ impl Intake {
     ) -> (Position, Option<Need>) {
         let config = self.feed.config();
         let position = lost.recovery(config, self.config.borrow().resync.overlap, now);
-        let need = Need::LostPosition { from: lost.time.min(now), to: now };
+        let is_latest = config.on_lost_position == OnLostPosition::Latest;
+        let to = if is_latest { now + LATEST_TAKES_HOLD } else { now };
+        let need = Need::LostPosition { from: lost.time.min(now), to };
         // Each `latest` stream that is refused widens the window. One notice should cover them all.
-        if config.on_lost_position == OnLostPosition::Latest && !lost.is_placed() {
+        if is_latest && !lost.is_placed() {
             return (position, Some(need));
         }
-        tracing::warn!(from = %lost.time, to = %now, "{} has lost its position", topic.name);
+        tracing::warn!(from = %lost.time, %to, "{} has lost its position", topic.name);
         self.part.update(|facts| facts.lost_positions += 1);
         resync::require(commit, topic, need);
         (position, None)

@@ -27,7 +27,8 @@ impl Reader {
             all.moved.extend(page.moved);
             all.next = page.next.filter(|_| all.events.len() + all.moved.len() < ids.len());
         }
-        let found: HashSet<_> = all.events.iter().filter_map(|event| event.subject.as_deref()).collect();
+        let rows = all.events.iter().filter_map(|event| event.subject.as_deref());
+        let found: HashSet<_> = rows.chain(all.moved.iter().map(String::as_str)).collect();
         let absent = |was_deleted| {
             wanted
                 .iter()

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{Resyncs, job::Job};
 use crate::{
-    event::{Event, Fault, Offset, Topic, backoff},
+    event::{Backoff, Event, Fault, Offset, Topic},
     health::{Facts, Part, ResyncFacts, State},
     intake::{Feed, Flow, Versions},
     journal::{Commit, Entry, Read, Reread},
@@ -158,11 +158,11 @@ pub async fn waiting<T>(line: &Part<ResyncFacts>, reason: Fault, future: impl Fu
 }
 
 /// The waits after one loop's failures.
-pub struct Patience(Box<dyn Iterator<Item = Duration> + Send + Sync>);
+pub struct Patience(Backoff);
 
 impl Default for Patience {
     fn default() -> Self {
-        Self(Box::new(backoff(Duration::from_secs(1), Duration::from_mins(10))))
+        Self(Backoff::new(Duration::from_secs(1), Duration::from_mins(10)))
     }
 }
 
@@ -171,7 +171,7 @@ impl Patience {
     pub async fn bear(&mut self, org: &Resyncs, line: &Part<impl Facts>, refusal: Refusal) {
         let Refusal { policy, fault } = refusal;
         line.trouble(if policy == Policy::Wait { State::Waiting } else { policy.state() }, fault);
-        org.pubsub.session().pause(policy.wait(self.0.next().expect("a backoff is endless"))).await;
+        org.pubsub.session().pause(policy.wait(self.0.next_wait())).await;
     }
 }
 

@@ -19,7 +19,7 @@ use url::Url;
 use super::{Policy, Refusal, Token, oauth};
 use crate::{
     config::{self, Auth},
-    event::{Result, Time, backoff},
+    event::{Backoff, Result, Time},
     net,
 };
 
@@ -76,12 +76,12 @@ struct Login {
     /// A rotated refresh token that storage has not taken yet.
     unstored: Option<String>,
     not_before: Instant,
-    waits: Box<dyn Iterator<Item = Duration> + Send + Sync>,
+    waits: Backoff,
 }
 
 impl Login {
     fn new(auth: Auth) -> Self {
-        let (not_before, waits) = (Instant::now(), Box::new(backoff(FIRST_WAIT, LONGEST_WAIT)));
+        let (not_before, waits) = (Instant::now(), Backoff::new(FIRST_WAIT, LONGEST_WAIT));
         Self { auth, last: None, is_admitted: false, unstored: None, not_before, waits }
     }
 
@@ -180,14 +180,14 @@ impl Session {
 
     async fn renew(&self, login: &mut Login) {
         if matches!(&login.last, Some(Ok(grant)) if grant.is_proven.load(Relaxed)) {
-            login.waits = Box::new(backoff(FIRST_WAIT, LONGEST_WAIT));
+            login.waits.reset();
         }
         let outcome = self.log_in(login).await.map(|token| {
             tracing::info!(org_id = token.org_id, user_id = token.user_id, "Logged in to Salesforce");
             let (is_rejected, is_proven) = Default::default();
             Arc::new(Grant { token: Arc::new(token), issued: Instant::now(), is_rejected, is_proven })
         });
-        let mut next_wait = || login.waits.next().unwrap_or(LONGEST_WAIT);
+        let mut next_wait = || login.waits.next_wait();
         let wait = match (&login.last, &outcome) {
             // Anybody's first token may be revoked, so one more login comes without a wait.
             (None, Ok(_)) => Duration::ZERO,
