@@ -2,15 +2,18 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use sfrelay::cli::Cli;
+use tikv_jemallocator::Jemalloc;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Jemalloc = Jemalloc;
 
-/// mimalloc's own default keeps freed memory for seconds, which adds tens of MiB during a catch-up.
-const RETURN_MEMORY_AFTER_MILLIS: std::ffi::c_long = 10;
+/// Events are freed by other threads than made them, so all share an arena. Freed memory goes back soon,
+/// and never waits in a huge page.
+#[expect(unsafe_code, reason = "jemalloc reads its options from a C string of this name")]
+#[unsafe(export_name = "malloc_conf")]
+static ALLOCATOR_OPTIONS: &u8 = &c"narenas:1,dirty_decay_ms:200,thp:never".to_bytes_with_nul()[0];
 
 fn main() -> ExitCode {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, RETURN_MEMORY_AFTER_MILLIS);
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
     let code = runtime.block_on(Cli::parse().run());
     // Dropping it would wait for every blocked call, such as a write to an output that nobody reads.
