@@ -45,9 +45,19 @@ pub fn snapshot(options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// The two relays take turns, so that a slow spell of the machine falls on both.
 pub fn kept(options: &Options) -> Result<()> {
-    let plain = create_then_update(options, false)?;
-    let kept = create_then_update(options, true)?;
+    let count = options.scaled(5_000_000 / BACKLOGS);
+    let mut sides = [Side::start(false)?, Side::start(true)?];
+    for _ in 0..BACKLOGS {
+        sides.iter_mut().try_for_each(|side| side.create(count))?;
+    }
+    sides.iter_mut().try_for_each(Side::learn_ids)?;
+    for _ in 0..options.runs {
+        sides.iter_mut().try_for_each(|side| side.update(options.scaled(100_000)))?;
+    }
+
+    let [plain, kept] = sides;
     let goals = Goals::begin();
     for (what, plain, kept) in
         [("Creates", &plain.creates, &kept.creates), ("Updates", &plain.updates, &kept.updates)]
@@ -57,35 +67,45 @@ pub fn kept(options: &Options) -> Result<()> {
         goals.row(&format!("{what} a second, records kept"), rates(kept), Goal::None);
         goals.row(&format!("{what}, kept as % of not kept"), share, Goal::AtLeast(50.0));
     }
-    goals.row("Peak memory, records kept, MiB", kept.peak, Goal::Under(256.0));
+    plain.pipeline.finish()?;
+    goals.row("Peak memory, records kept, MiB", kept.pipeline.finish()?, Goal::Under(256.0));
     Ok(())
 }
 
-struct Figures {
+struct Side {
+    pipeline: Pipeline,
+    ids: Vec<String>,
     creates: Vec<Run>,
     updates: Vec<Run>,
-    peak: f64,
 }
 
-/// Creates five million records in backlogs, then updates backlogs of them that are picked at random.
-fn create_then_update(options: &Options, keep_records: bool) -> Result<Figures> {
-    let source = json!({"name": OPPORTUNITIES, "keep_records": keep_records});
-    let mut pipeline = Pipeline::start(org::start(), vec![source], |_| ())?;
-    let count = options.scaled(5_000_000 / BACKLOGS);
-    let creates = (0..BACKLOGS).map(|_| pipeline.catch_up(count)).collect::<Result<_>>()?;
+impl Side {
+    fn start(keep_records: bool) -> Result<Self> {
+        let source = json!({"name": OPPORTUNITIES, "keep_records": keep_records});
+        let pipeline = Pipeline::start(org::start(), vec![source], |_| ())?;
+        Ok(Self { pipeline, ids: Vec::new(), creates: Vec::new(), updates: Vec::new() })
+    }
 
-    let mut ids = Vec::new();
-    pipeline.topics.read_back(pipeline.published, |record| {
-        ids.push(String::from_utf8_lossy(record.key().unwrap_or_default()).into_owned());
-    })?;
-    let (mut dice, mut amount) = (StdRng::seed_from_u64(1), 0);
-    let updates = options.repeat(|| {
-        pipeline.catch_up_on(count, |org| {
-            for id in ids.sample(&mut dice, count) {
-                amount += 1;
-                org.update(id, json!({"Amount": f64::from(amount) + 0.125}));
-            }
+    fn create(&mut self, count: usize) -> Result<()> {
+        self.creates.push(self.pipeline.catch_up(count)?);
+        Ok(())
+    }
+
+    fn learn_ids(&mut self) -> Result<()> {
+        self.pipeline.topics.read_back(self.pipeline.published, |record| {
+            self.ids.push(String::from_utf8_lossy(record.key().unwrap_or_default()).into_owned());
         })
-    })?;
-    Ok(Figures { creates, updates, peak: pipeline.finish()? })
+    }
+
+    /// Gives records that are picked at random an amount that none has had.
+    fn update(&mut self, count: usize) -> Result<()> {
+        let done = self.updates.len() * count;
+        let mut dice = StdRng::seed_from_u64(done as u64);
+        self.updates.push(self.pipeline.catch_up_on(count, |org| {
+            for (id, amount) in self.ids.sample(&mut dice, count).zip(done..) {
+                org.update(id, json!({"Amount": amount as f64 + 0.125}));
+            }
+        })?);
+        Ok(())
+    }
 }
