@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     Document, RELAY,
     backup::{Importing, unfinished_import},
+    codec::damaged,
     document,
+    records::missing_records,
     store::{Batch, Scan, Store, Table},
 };
 use crate::event::{Fault, Offset, Result, Time};
@@ -79,11 +81,12 @@ impl Head {
         if read::<Importing>(store)?.is_some() {
             return Err(unfinished_import());
         }
-        let head = read(store)?;
-        if head.is_none() && !store.scan(Table::Events, &Scan::all().rows(1))?.is_empty() {
-            return Err(super::codec::damaged("it has events but no head"));
+        let is_empty = |table| store.scan(table, &Scan::all().rows(1)).map(|rows| rows.is_empty());
+        match read::<Self>(store)? {
+            None if !is_empty(Table::Events)? => Err(damaged("it has events but no head")),
+            Some(head) if head.usage.records > 0 && is_empty(Table::Records)? => Err(missing_records()),
+            head => Ok(head),
         }
-        Ok(head)
     }
 
     /// Starts a new epoch, above the stored one even if the clock has gone back.

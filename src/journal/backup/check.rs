@@ -13,7 +13,7 @@ use crate::{
         head::Format,
         index,
         read::missing,
-        records::{KeptRecord, Names},
+        records::{KeptRecord, Names, missing_records},
         store::{Row, Table},
     },
 };
@@ -41,6 +41,7 @@ pub struct Checker {
     events: u64,
     dead_letters: u64,
     kept_records: u64,
+    record_bytes: i64,
     bytes: u64,
 }
 
@@ -62,6 +63,7 @@ impl Checker {
             Table::DeadLetters => codec::decode::<DeadLetter>(value).map(|_| self.dead_letters += 1),
             Table::Records => {
                 self.kept_records += 1;
+                self.record_bytes += value.len() as i64;
                 codec::decode::<KeptRecord>(value)?.check(&self.names)
             }
         }
@@ -79,6 +81,9 @@ impl Checker {
         let (head, next) = self.expected()?;
         if next != head.last.next() {
             return Err(missing(next));
+        }
+        if self.record_bytes < head.usage.records {
+            return Err(missing_records());
         }
         self.index.finish()?;
         let Self { events, dead_letters, kept_records, bytes, .. } = self;

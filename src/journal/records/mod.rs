@@ -16,7 +16,7 @@ use super::{
     codec::{self, Key},
     store::{Scan, Table},
 };
-use crate::event::{Event, Offset, Result, Topic, topic_key};
+use crate::event::{Event, Fault, Offset, Result, Topic, topic_key};
 
 /// News about all of a topic's kept records.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +38,10 @@ struct Ledger {
 
 impl Document for Ledger {
     const KIND: &'static str = "kept-records";
+}
+
+pub(super) fn missing_records() -> Fault {
+    codec::damaged("kept records are missing")
 }
 
 pub(super) fn records_of_org(org: &str) -> Key {

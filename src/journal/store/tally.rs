@@ -3,6 +3,8 @@
 //! It cuts its log at the first unreadable entry, replaces a table that has lost a file, and says nothing.
 //! So commits are numbered. Each stamps its number on the tables that it writes, records all stamps in a
 //! table of their own, and once it is durable puts the number in a file beside the database.
+//!
+//! Kept records get no stamp. It would make all their files overlap, so that each was compacted again.
 
 use std::{
     fs::{self, File},
@@ -11,7 +13,7 @@ use std::{
     path::Path,
 };
 
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch};
+use fjall::{AbstractTree, Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch};
 
 use super::{Table, memtables::NEVER_FULL};
 
@@ -74,8 +76,10 @@ impl Tally {
     /// A table that is ahead of the others, or behind them.
     pub fn stray_table(&self, tables: &[Keyspace]) -> fjall::Result<Option<Table>> {
         for table in Table::ALL {
-            if tables[table as usize].get(STAMP)?.map_or(0, |value| number(&value))
-                != self.stamps[table as usize]
+            let keyspace = &tables[table as usize];
+            let is_ahead = keyspace.tree.get_highest_seqno() > self.inside.tree.get_highest_seqno();
+            if is_ahead
+                || keyspace.get(STAMP)?.map_or(0, |value| number(&value)) != self.stamps[table as usize]
             {
                 return Ok(Some(table));
             }
@@ -90,7 +94,7 @@ impl Tally {
         tables: impl Iterator<Item = (Table, &'a Keyspace)>,
     ) -> fjall::Result<()> {
         self.commits += 1;
-        for (table, keyspace) in tables {
+        for (table, keyspace) in tables.filter(|(table, _)| *table != Table::Records) {
             self.stamps[table as usize] = self.commits;
             writes.insert(keyspace, STAMP, self.commits.to_be_bytes());
         }
