@@ -70,7 +70,7 @@ impl Usage {
 
 impl Head {
     /// `None` if the store is empty. A newer format is refused, and so is half an import.
-    pub(super) fn load(store: &dyn Store) -> Result<Option<Self>> {
+    fn load(store: &dyn Store) -> Result<Option<Self>> {
         fn read<T: Document>(store: &dyn Store) -> Result<Option<T>> {
             store
                 .get(Table::State, &document::key::<T>(RELAY, ""))?

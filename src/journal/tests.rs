@@ -73,6 +73,7 @@ suite!(
     erasing_removes_data_and_keeps_proof,
     a_newer_format_is_refused,
     a_missing_block_is_reported,
+    kept_records_that_have_vanished_are_reported,
     a_backup_restores_events_and_dedupe_keys_but_no_secret,
     a_backup_taken_under_writes_is_whole,
     an_import_replaces_a_journal_only_when_told_to,
@@ -317,6 +318,14 @@ async fn a_missing_block_is_reported(place: Place) {
     tamper(&place, batch).await;
     let fault = place.open().await.read_after(Offset(1), 9).await.unwrap_err();
     assert_eq!(fault.message, "the journal is damaged: the event at offset 2 is missing");
+}
+
+async fn kept_records_that_have_vanished_are_reported(place: Place) {
+    append(&place.open().await, [change("a", Action::Created, json!({"Name": "kept"}))]).await;
+    let mut batch = Batch::default();
+    batch.delete(Table::Records, records::record_key(&topic(), "a"));
+    tamper(&place, batch).await;
+    assert_eq!(Journal::open(place.store().await).await.err(), Some(records::missing_records()));
 }
 
 #[test]

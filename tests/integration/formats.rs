@@ -5,10 +5,13 @@ use std::{path::Path, process::Command};
 use serde_json::{Value, json};
 use sfrelay::simulator::{Call, Simulator};
 
-use crate::support::{
-    partner::{Partner, Reply, SECRET},
-    relay::{Relay, config, is_notice},
-    until,
+use crate::{
+    faults::machine::Machine,
+    support::{
+        partner::{Partner, Reply, SECRET},
+        relay::{Relay, config, is_notice},
+        until,
+    },
 };
 
 const ORDERS: &str = "/event/Order__e";
@@ -42,7 +45,7 @@ fn tar(arguments: &[&str], archive: &Path, relay: &Relay) {
 
 /// Makes the journal that the next test expects. The second run is a day later, which seals the index.
 #[test]
-#[ignore = "makes tests/journals/new.tar.gz for a new format; needs FAKETIME_LIBRARY, the path of libfaketime"]
+#[ignore = "makes tests/journals/new.tar.gz for a new format"]
 fn record_a_journal_of_the_present_format() {
     let (org, partner) = (Simulator::start(), Partner::start());
     partner.answer(|delivery| {
@@ -52,12 +55,9 @@ fn record_a_journal_of_the_present_format() {
     partner.trust(SECRET);
     let deal = org.create("Opportunity", json!({"Name": "kept", "Amount": 1}));
     let mut relay = Relay::new(settings(&org, &partner));
-    let a_day_ago = [
-        ("LD_PRELOAD", std::env::var("FAKETIME_LIBRARY").unwrap()),
-        ("FAKETIME", "-25h".into()),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-    ];
-    relay.env = a_day_ago.map(|(name, value)| (name.to_owned(), value)).into();
+    let machine = Machine::new();
+    machine.set_clock(-25 * 3600);
+    relay.env = machine.env();
     relay.restart();
     until("the snapshot is complete", || relay.notices("resync.completed").pop());
     relay.wait_for_streams();

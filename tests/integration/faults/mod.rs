@@ -4,7 +4,7 @@
 
 mod damage;
 mod history;
-mod machine;
+pub mod machine;
 mod plan;
 mod receivers;
 mod single;
