@@ -11,7 +11,9 @@ static ALLOCATOR: Jemalloc = Jemalloc;
 /// and never waits in a huge page.
 #[expect(unsafe_code, reason = "jemalloc reads its options from a C string of this name")]
 #[unsafe(export_name = "malloc_conf")]
-static ALLOCATOR_OPTIONS: &u8 = &c"narenas:1,dirty_decay_ms:200,thp:never".to_bytes_with_nul()[0];
+static ALLOCATOR_OPTIONS: &u8 =
+    &c"narenas:1,tcache_max:4096,dirty_decay_ms:100,oversize_threshold:3145728,thp:never".to_bytes_with_nul()
+        [0];
 
 fn main() -> ExitCode {
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");

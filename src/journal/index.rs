@@ -202,8 +202,8 @@ impl Index {
         for (last, time) in self.rows.drain(..) {
             batch.delete(Table::Keys, super::block::key(last, time));
         }
-        self.newest.clear();
-        self.superseded = Vec::new();
+        // Their memory goes back now, when the engine needs as much for its copy of the buckets.
+        (self.newest, self.superseded) = Default::default();
         self.segments.push(segment);
     }
 }

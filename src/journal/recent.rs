@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use crate::event::{Event, Offset};
 
-const MAX_WEIGHT: usize = 4 << 20;
+const MAX_WEIGHT: usize = 3 << 20;
 
 #[derive(Default)]
 pub struct Recent {

@@ -112,24 +112,27 @@ impl Embedded {
     fn write(&self, batch: Batch) -> fjall::Result<()> {
         self.memtables.make_room(&self.database)?;
         let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
-        let mut is_written = [false; Table::ALL.len()];
+        let mut written = [None; Table::ALL.len()];
         for ((table, key), value) in batch.0 {
-            is_written[table as usize] = true;
+            let only_deletes = written[table as usize].get_or_insert(true);
+            *only_deletes &= value.is_none();
             match value {
                 Some(value) => writes.insert(self.table(table), &*key, &*value),
                 None => writes.remove(self.table(table), &*key),
             }
         }
-        let written = Table::ALL.into_iter().filter(|&table| is_written[table as usize]);
-        self.tally.lock().commit(writes, written.map(|table| (table, self.table(table))))
+        let stamped = Table::ALL.into_iter().filter(|&table| {
+            written[table as usize].is_some_and(|only_deletes| tally::needs_stamp(table, only_deletes))
+        });
+        self.tally.lock().commit(writes, stamped.map(|table| (table, self.table(table))))
     }
 }
 
 /// They are small because fjall holds on to each until it has begun another.
 fn memtable_size(table: Table) -> u64 {
     match table {
-        Table::Records => 16 * MIB,
-        Table::Events | Table::Index => 3 * MIB,
+        Table::Records => 8 * MIB,
+        Table::Events | Table::Index => 2 * MIB,
         _ => MIB,
     }
 }
@@ -140,8 +143,10 @@ fn options(table: Table) -> KeyspaceCreateOptions {
     let options = KeyspaceCreateOptions::default()
         .max_memtable_size(NEVER_FULL)
         .data_block_compression_policy(CompressionPolicy::disabled());
-    // One thread both compacts and flushes, so a long compaction would hold up commits.
-    let in_short_steps = Arc::new(Leveled::default().with_table_target_size(16 * MIB));
+    // Small files keep compactions short, and one thread does the flushes too. But fjall compacts only once
+    // for each flush, so a file must hold several memtables.
+    let in_short_steps =
+        Arc::new(Leveled::default().with_table_target_size(4 * memtable_size(table).max(4 * MIB)));
     match table {
         // These values are large, so they are written once, outside the tree.
         Table::Events | Table::Index => options

@@ -3,8 +3,6 @@
 //! It cuts its log at the first unreadable entry, replaces a table that has lost a file, and says nothing.
 //! So commits are numbered. Each stamps its number on the tables that it writes, records all stamps in a
 //! table of their own, and once it is durable puts the number in a file beside the database.
-//!
-//! Kept records get no stamp. It would make all their files overlap, so that each was compacted again.
 
 use std::{
     fs::{self, File},
@@ -26,6 +24,12 @@ pub struct Tally {
     stamps: [u64; Table::ALL.len()],
     inside: Keyspace,
     beside: File,
+}
+
+/// Stamps make all of a table's files overlap, so new kept records would be compacted again. But fjall
+/// keeps a log until each table has a row as new as it, and compaction leaves nothing of a delete.
+pub fn needs_stamp(table: Table, only_deletes: bool) -> bool {
+    table != Table::Records || only_deletes
 }
 
 /// Whether a journal was ever opened in the folder.
@@ -73,7 +77,7 @@ impl Tally {
         self.beside.read_exact_at(&mut bytes, 0).map_or(0, |()| number(&bytes).saturating_sub(self.commits))
     }
 
-    /// A table that is ahead of the others, or behind them.
+    /// A table that is ahead of the others, or behind its last stamp.
     pub fn stray_table(&self, tables: &[Keyspace]) -> fjall::Result<Option<Table>> {
         for table in Table::ALL {
             let keyspace = &tables[table as usize];
@@ -87,14 +91,14 @@ impl Tally {
         Ok(None)
     }
 
-    /// Numbers a batch that writes to these tables, and commits it.
+    /// Numbers a batch, stamps these tables, and commits it.
     pub fn commit<'a>(
         &mut self,
         mut writes: OwnedWriteBatch,
         tables: impl Iterator<Item = (Table, &'a Keyspace)>,
     ) -> fjall::Result<()> {
         self.commits += 1;
-        for (table, keyspace) in tables.filter(|(table, _)| *table != Table::Records) {
+        for (table, keyspace) in tables {
             self.stamps[table as usize] = self.commits;
             writes.insert(keyspace, STAMP, self.commits.to_be_bytes());
         }
