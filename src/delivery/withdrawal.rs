@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Plan;
 use crate::{
+    config,
     event::{Action, Change, Event, Offset, Result, Time},
     journal::{Commit, Journal, RELAY},
     share::{Finding, Share},
@@ -14,18 +15,26 @@ const PAGE: usize = 1000;
 /// Journals `removed` for each destination that would otherwise keep the record for good, once the record
 /// or the event with this ID is erased.
 pub async fn withdraw(journal: &Journal, name: &str) -> Result<()> {
-    let (topics, events) = (journal.topics().await?, journal.find(name, usize::MAX).await?);
+    let topics = journal.topics().await?;
+    // Before the events, so that a change that comes between the two shows in one of them.
+    let mut states = Vec::new();
+    for topic in &topics {
+        states.push(journal.kept_record(topic, name).await?);
+    }
+    let events = journal.find(name, usize::MAX).await?;
     let mut commit = Commit::default();
     for (destination, cursor) in journal.cursors().await? {
         let Some(share) = last_share(journal, &destination).await? else { continue };
         let is_shown = |event: &Arc<Event>| event.record().is_some() && share.view(event).event().is_some();
-        for topic in topics.iter().filter(|topic| share.takes(topic) && share.follows(topic)) {
+        for (topic, state) in
+            topics.iter().zip(&states).filter(|(topic, _)| share.takes(topic) && share.follows(topic))
+        {
             let letters = letters_about(journal, &destination, name).await?;
             let pending = events.iter().filter(|event| event.offset() > cursor.through);
             let owed = pending.chain(&letters).find(|event| event.class.topic == *topic && is_shown(event));
             let id = owed.map_or(name, |event| event.partition_key());
-            let kept = journal.kept_record(topic, id).await?.map(Arc::new);
-            let last = match kept.filter(is_shown) {
+            let kept = if id == name { state.clone() } else { journal.kept_record(topic, id).await? };
+            let last = match kept.map(Arc::new).filter(is_shown) {
                 // Only one event is erased, and the record stays in the share.
                 Some(_) if id != name => None,
                 kept => kept.or_else(|| owed.cloned()),
@@ -43,7 +52,9 @@ async fn last_share(journal: &Journal, destination: &str) -> Result<Option<Share
     let plan = journal.get::<Plan>(RELAY, destination).await?.unwrap_or_default();
     let schemas = journal.schemas().await?;
     for (_, settings) in plan.shares.iter().rev() {
-        let share = Share::new(destination, settings, false)?;
+        // It may hold the record without taking `synced`. Its `types` are applied to the removal.
+        let settings = config::Share { types: Vec::new(), ..settings.clone() };
+        let share = Share::new(destination, &settings, false)?;
         if !matches!(share.check_names(&schemas), Some(Finding::Blocks(_))) {
             return share.changing_from(&plan.formers).map(Some);
         }

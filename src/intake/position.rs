@@ -100,7 +100,7 @@ impl Position {
     pub fn recovery(&self, topic: &config::Topic, overlap: Duration, now: Time) -> Self {
         // Salesforce discards in order, so what outlives a replay ID is newer, whatever its stamp. A change
         // stays under the floor even so: the resync covers it, and an old one would undo newer ones.
-        let is_floor_past = self.is_placed() && !topic.is_change();
+        let is_floor_past = self.is_placed() && self.skip_before.is_none() && !topic.is_change();
         // A floor in the future shows that Salesforce's clock was set back, and would drop new events.
         let floor = if is_floor_past || self.floor > now { Time::default() } else { self.floor };
         match topic.on_lost_position {
@@ -245,6 +245,16 @@ mod tests {
         }
         tracker.keepalive(id(9), at(200));
         assert_eq!((tracker.position.resume, tracker.position.time), (Resume::After(id(9)), at(200)));
+    }
+
+    #[test]
+    fn a_start_from_a_time_holds_if_the_position_is_lost_before_it() {
+        let mut tracker =
+            Tracker::new(Position { skip_before: Some(at(1000)), ..Position::latest(at(1000)) });
+        assert!(!tracker.event(&id(1), Some(at(10)), at(2000)));
+        let (topic, overlap) = (config::Topic::named("/event/Order__e"), Duration::from_secs(900));
+        let mut tracker = Tracker::new(tracker.position.recovery(&topic, overlap, at(9000)));
+        assert_eq!([999, 1000].map(|time| tracker.event(&id(2), Some(at(time)), at(9000))), [false, true]);
     }
 
     #[test]
