@@ -262,6 +262,19 @@ fn notices_tell_a_partner_nothing_of_what_is_beyond_its_share() {
 }
 
 #[test]
+fn an_erased_record_is_removed_from_a_partner_that_takes_no_synced() {
+    let (org, partner) = (Simulator::start(), Partner::start());
+    let mut east = region(&partner, "East");
+    east["types"] = json!(["*.created", "*.removed"]);
+    let topics = json!([{"name": DEALS, "keep_records": true}]);
+    let relay = Relay::streaming(config(&org, topics, json!({"east": east})));
+    let id = deal(&org, "private", "East");
+    relay.wait_for_delivered("east", 1);
+    relay.ask(&["erase", &id]);
+    assert_eq!(actions(&wait_for_events(&partner, 2)), ["created", "removed"]);
+}
+
+#[test]
 fn an_erased_record_is_removed_from_the_partners_that_had_it_and_named_to_no_other() {
     let (org, east, west) = (Simulator::start(), Partner::start(), Partner::start());
     let destinations = json!({"east": region(&east, "East"), "west": region(&west, "West")});
