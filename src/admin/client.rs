@@ -43,7 +43,10 @@ impl Client {
 
     /// Turns a refusal into its fault.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let response = tokio::time::timeout(TIMEOUT, request.send())
+            .await
+            .map_err(|_| self.no_answer(&format!("nothing came for {} s", TIMEOUT.as_secs())))?
+            .map_err(|error| self.unreachable(error))?;
         match response.error_for_status_ref() {
             Ok(_) => Ok(response),
             Err(error) => Err(response.json().await.unwrap_or_else(|_| self.unreachable(error))),
@@ -60,6 +63,10 @@ impl Client {
             None if error.is_decode() => "what is there answers with something else".to_owned(),
             None => anyhow::Error::new(error.without_url()).root_cause().to_string(),
         };
+        self.no_answer(&cause)
+    }
+
+    fn no_answer(&self, cause: &str) -> Fault {
         Fault::new(
             "admin.unreachable",
             format!("no relay answers at {}: {cause}", self.url()),

@@ -14,7 +14,7 @@ use crate::{
     destination,
     event::{Fault, Result},
     journal::{Journal, run_blocking, store::postgres::Election},
-    receipts,
+    net, receipts,
     relay::{self, JournalCustody, NoCustody},
     salesforce::{Custody, PubSub, Session, lineage},
 };
@@ -38,6 +38,7 @@ struct Report {
 
 pub async fn run(global: &Global, Args { offline }: Args) -> anyhow::Result<()> {
     let config = relay::load_config(&global.config)?;
+    net::check_proxies()?;
     let parts = [(config.orgs.len(), "org"), (config.destinations.len(), "destination")];
     let parts = parts.map(|(number, noun)| count(number as u64, noun)).join(" and ");
     let mut findings = vec![Finding::ok("configuration".to_owned(), format!("Valid, with {parts}"))];

@@ -37,6 +37,15 @@ fn a_crowd_of_webhooks_shares_its_connections_unless_told_otherwise() {
 }
 
 #[test]
+fn a_login_in_a_url_is_refused_beside_oauth() {
+    let oauth = "{token_url: 'https://me:hunter2@id.example', client_id: id, client_secret: secret}";
+    let webhook = format!("{{url: 'https://me:hunter2@hooks.example', secret: WHSEC, oauth: {oauth}}}");
+    let text = format!("{ORG}destinations:\n  partner: {{webhook: {webhook}, topics: Order__e}}\n");
+    let problems = parse(&text).unwrap_err().to_string();
+    assert!(problems.matches("holds a login").count() == 2 && !problems.contains("hunter2"), "{problems}");
+}
+
+#[test]
 fn what_is_left_out_has_its_default() {
     let destinations = "destinations:
       k: {kafka: {brokers: [b:1]}}

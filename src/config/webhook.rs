@@ -101,7 +101,7 @@ impl Webhook {
             key.required();
         }
         let read = Self {
-            url: SecretUrl(webhook.require("url").url(allow_http).unwrap_or_else(unset_url)),
+            url: endpoint(&webhook.require("url"), allow_http, oauth.is_some()),
             allow_http,
             secret: webhook.require("secret").filled_list().iter().filter_map(signing_secret).collect(),
             timeout: webhook.get("timeout").timeout().unwrap_or(Duration::from_secs(15)),
@@ -122,6 +122,14 @@ impl Webhook {
         }
         read
     }
+}
+
+fn endpoint(setting: &Setting, allow_http: bool, has_oauth: bool) -> SecretUrl {
+    let url = setting.url(allow_http).unwrap_or_else(unset_url);
+    if has_oauth && (!url.username().is_empty() || url.password().is_some()) {
+        setting.problem("holds a login, which would clash with that of `oauth`. Remove it from the URL");
+    }
+    SecretUrl(url)
 }
 
 fn signing_key(secret: &Secret) -> Option<Vec<u8>> {
@@ -178,7 +186,7 @@ impl OAuth {
         let allow_http = oauth.get("allow_http").flag().unwrap_or(allow_http);
         let scopes: Vec<_> = oauth.get("scope").list().iter().filter_map(Setting::text).collect();
         Self {
-            token_url: SecretUrl(oauth.require("token_url").url(allow_http).unwrap_or_else(unset_url)),
+            token_url: endpoint(&oauth.require("token_url"), allow_http, true),
             allow_http,
             client_id: oauth.require("client_id").sourced_text().unwrap_or_default(),
             client_secret: oauth.require("client_secret").secret().unwrap_or_default(),

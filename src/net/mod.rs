@@ -9,7 +9,7 @@ use bytes::{Bytes, BytesMut};
 use reqwest::{Client, Response, redirect};
 use url::{Host, Url};
 
-pub use proxy::{proxy_for, proxy_url_for};
+pub use proxy::{check_proxies, proxy_for, proxy_url_for};
 pub use tls::{Tls, authorities, identity, is_tls_error, tls_config};
 
 use crate::event::{Fault, Result, causes};

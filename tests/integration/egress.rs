@@ -39,3 +39,15 @@ fn webhooks_and_eventbridge_heed_a_private_ca_and_a_proxy() {
         assert_eq!(origins.map(|origin| proxy.has_tunnelled_to(origin)), [is_tunnelled; 2]);
     }
 }
+
+#[test]
+fn a_proxy_that_cannot_be_read_is_refused_and_not_passed_over() {
+    let org = Simulator::start();
+    let mut relay = Relay::new(config(&org, json!(["Order__e"]), json!({"screen": {"stdout": {}}})));
+    relay.env = vec![("https_proxy".into(), "htp://me:hunter2@localhost".into())];
+    for command in ["run", "check"] {
+        let output = relay.cli(&[command]);
+        assert!(output.code != 0 && output.stderr.contains("HTTPS_PROXY is not the URL"), "{output:?}");
+        assert!(!output.stderr.contains("hunter2"));
+    }
+}

@@ -154,6 +154,9 @@ impl ClientContext for Listener {
 
     fn error(&self, error: KafkaError, reason: &str) {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
+        if code == Code::PartitionEOF {
+            return;
+        }
         let mut trouble = self.0.lock();
         // "All brokers are down", or a lost connection, follows a refusal and says less.
         let is_refusal = |obstacle: &Obstacle| matches!(obstacle, Obstacle::Misconfigured(_));

@@ -6,6 +6,7 @@
 use std::{
     ffi::{CString, NulError, c_char},
     sync::Arc,
+    time::Duration,
 };
 
 use aws_config::Region;
@@ -23,6 +24,9 @@ use crate::{
     event::{Fault, Result, Time, causes},
     net::Tls,
 };
+
+/// The signer sets no deadline of its own.
+const AWS_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Login {
     issuer: Arc<Issuer>,
@@ -83,7 +87,14 @@ impl Login {
                 Issuer::OAuth(tokens) => tokens.fetch().await,
                 Issuer::MskIam { region } => {
                     let sdk = aws::loader(Some(region), None).load().await;
-                    msk_token(region, sdk.credentials_provider().expect("the SDK has a default chain")).await
+                    let token =
+                        msk_token(region, sdk.credentials_provider().expect("the SDK has a default chain"));
+                    tokio::time::timeout(AWS_PATIENCE, token).await.unwrap_or_else(|_| {
+                        Err(refused(
+                            format!("AWS gave no credentials within {} s", AWS_PATIENCE.as_secs()),
+                            "Check what supplies them, such as a `credential_process`.",
+                        ))
+                    })
                 }
             }
         });
