@@ -38,11 +38,11 @@ struct Report {
 
 pub async fn run(global: &Global, Args { offline }: Args) -> anyhow::Result<()> {
     let config = relay::load_config(&global.config)?;
-    net::check_proxies()?;
     let parts = [(config.orgs.len(), "org"), (config.destinations.len(), "destination")];
     let parts = parts.map(|(number, noun)| count(number as u64, noun)).join(" and ");
     let mut findings = vec![Finding::ok("configuration".to_owned(), format!("Valid, with {parts}"))];
     if !offline {
+        net::check_proxies()?;
         let destinations =
             stream::iter(&config.destinations).map(|(name, settings)| destination(name, settings));
         let (database, orgs, destinations) = tokio::join!(
