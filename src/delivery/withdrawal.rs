@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Plan;
 use crate::{
     config,
-    event::{Action, Change, Event, Offset, Result, Time},
+    event::{Action, Change, Event, Offset, Result, Time, Topic},
     journal::{Commit, Journal, RELAY},
     share::{Finding, Share},
 };
@@ -26,10 +26,12 @@ pub async fn withdraw(journal: &Journal, name: &str) -> Result<()> {
     for (destination, cursor) in journal.cursors().await? {
         let Some(share) = last_share(journal, &destination).await? else { continue };
         let is_shown = |event: &Arc<Event>| event.record().is_some() && share.view(event).event().is_some();
-        for (topic, state) in
-            topics.iter().zip(&states).filter(|(topic, _)| share.takes(topic) && share.follows(topic))
-        {
-            let letters = letters_about(journal, &destination, name).await?;
+        let is_followed = |topic: &Topic| share.takes(topic) && share.follows(topic);
+        if !topics.iter().any(is_followed) {
+            continue;
+        }
+        let letters = letters_about(journal, &destination, name).await?;
+        for (topic, state) in topics.iter().zip(&states).filter(|(topic, _)| is_followed(topic)) {
             let pending = events.iter().filter(|event| event.offset() > cursor.through);
             let owed = pending.chain(&letters).find(|event| event.class.topic == *topic && is_shown(event));
             let id = owed.map_or(name, |event| event.partition_key());

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::{
     Journal,
     codec::{Key, damaged},
-    store::{Scan, Table},
+    store::{Scan, Store, Table},
 };
 use crate::event::{Field, Result, Time, Topic};
 
@@ -44,13 +44,14 @@ pub(super) fn parse<T: Document>(json: &[u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(|_| damaged(format_args!("a `{}` document is unreadable", T::KIND)))
 }
 
+pub(super) fn read<T: Document>(store: &dyn Store, scope: &str, name: &str) -> Result<Option<T>> {
+    store.get(table::<T>(), &key::<T>(scope, name))?.map(|json| parse(&json)).transpose()
+}
+
 impl Journal {
     pub async fn get<T: Document>(&self, scope: &str, name: &str) -> Result<Option<T>> {
-        let key = key::<T>(scope, name);
-        self.blocking(move |shared| {
-            shared.store.get(table::<T>(), &key)?.map(|json| parse(&json)).transpose()
-        })
-        .await
+        let (scope, name) = (scope.to_owned(), name.to_owned());
+        self.blocking(move |shared| read(&*shared.store, &scope, &name)).await
     }
 
     /// The documents whose names start with `prefix`, with those names, in order.

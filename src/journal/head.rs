@@ -71,18 +71,12 @@ impl Usage {
 impl Head {
     /// `None` if the store is empty. A newer format is refused, and so is half an import.
     fn load(store: &dyn Store) -> Result<Option<Self>> {
-        fn read<T: Document>(store: &dyn Store) -> Result<Option<T>> {
-            store
-                .get(Table::State, &document::key::<T>(RELAY, ""))?
-                .map(|json| document::parse(&json))
-                .transpose()
-        }
-        read::<Format>(store)?.map(Format::check).transpose()?;
-        if read::<Importing>(store)?.is_some() {
+        document::read::<Format>(store, RELAY, "")?.map(Format::check).transpose()?;
+        if document::read::<Importing>(store, RELAY, "")?.is_some() {
             return Err(unfinished_import());
         }
         let is_empty = |table| store.scan(table, &Scan::all().rows(1)).map(|rows| rows.is_empty());
-        match read::<Self>(store)? {
+        match document::read::<Self>(store, RELAY, "")? {
             None if !is_empty(Table::Events)? => Err(damaged("it has events but no head")),
             Some(head) if head.usage.records > 0 && is_empty(Table::Records)? => Err(missing_records()),
             head => Ok(head),

@@ -5,12 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     event::Result,
-    journal::{
-        Document, RELAY,
-        codec::damaged,
-        document,
-        store::{Store, Table},
-    },
+    journal::{Document, RELAY, codec::damaged, document, store::Store},
 };
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -26,8 +21,7 @@ impl Document for Names {
 
 impl Names {
     pub fn load(store: &dyn Store) -> Result<Self> {
-        let stored = store.get(Table::State, &document::key::<Self>(RELAY, ""))?;
-        stored.map_or_else(|| Ok(Self::default()), |json| document::parse(&json))
+        Ok(document::read(store, RELAY, "")?.unwrap_or_default())
     }
 
     pub fn count(&self) -> usize {
